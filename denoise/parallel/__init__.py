@@ -1,0 +1,1 @@
+"""Kernel compilation, the thread pool and tiles with margins."""

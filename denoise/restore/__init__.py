@@ -1,0 +1,1 @@
+"""The denoiser: presets, stages and the functions that users call."""

@@ -1,0 +1,1 @@
+"""Sparse coding and dictionary learning, for any signals."""
