@@ -1,0 +1,1 @@
+"""Comparisons of denoisers, their plots, and HTML pages that work offline."""

@@ -1,0 +1,49 @@
+"""The shell of every HTML page: one file, with its pictures embedded and all text escaped."""
+
+import base64
+import io
+from importlib.metadata import version
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from PIL import Image
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_TEMPLATES = Environment(
+    loader=PackageLoader("denoise.report"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+
+
+def render_page(template: str, *, title: str, **context: Any) -> str:
+    """Fill a template that extends ``base.html`` and return the page, to be saved as UTF-8."""
+    page = _TEMPLATES.get_template(template).render(title=title, version=version("ksvd-denoise"), **context)
+    # A file name that is not valid UTF-8 holds lone surrogates, which could not be saved.
+    return page.encode(errors="replace").decode()
+
+
+def pixels_uri(pixels: np.ndarray, *, lossy: bool = False) -> str:
+    """Embed 8-bit grey or RGB pixels as a PNG, or as a fine JPEG where size matters more."""
+    buffer = io.BytesIO()
+    if lossy:
+        Image.fromarray(pixels).save(buffer, "jpeg", quality=90, subsampling=0)
+    else:
+        Image.fromarray(pixels).save(buffer, "png")
+    return _data_uri("image/jpeg" if lossy else "image/png", buffer)
+
+
+def figure_uri(figure: "Figure", *, dpi: int = 150) -> str:
+    """Embed a matplotlib figure as a PNG."""
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format="png", dpi=dpi)
+    return _data_uri("image/png", buffer)
+
+
+def _data_uri(media_type: str, buffer: io.BytesIO) -> str:
+    return f"data:{media_type};base64,{base64.b64encode(buffer.getvalue()).decode()}"
