@@ -1,0 +1,39 @@
+"""Moving between a stored array's axes and a picture's (*frames, Y, X, S)."""
+
+import numpy as np
+
+from denoise.files.errors import UnsupportedError
+
+AXES_HELP = "Y and X, C for separate channels, S for RGB(A) samples, and Z or T for frames"
+
+
+def check_axes(axes: str) -> None:
+    counts = [axes.count(letter) for letter in "YXCS"]
+    if not (axes.isascii() and axes.isalpha()) or counts[:2] != [1, 1] or max(counts) > 1:
+        raise ValueError(f"--axes {axes} is not valid; give one letter for each axis: {AXES_HELP}")
+
+
+def check_axes_fit(axes: str, shape: tuple[int, ...]) -> None:
+    if len(axes) != len(shape):
+        raise UnsupportedError(f"has the shape {shape}, but --axes names {len(axes)} axes; give {len(shape)}")
+    if "S" in axes and shape[axes.index("S")] > 4:
+        raise UnsupportedError(f"has the shape {shape}, too many samples for RGB(A); in --axes use C, not S")
+
+
+def frame_axes(axes: str) -> str:
+    return "".join(letter for letter in axes if letter not in "YXS")
+
+
+def from_stored(array: np.ndarray, axes: str) -> np.ndarray:
+    """View an array with the given axes as a picture's pixels."""
+    pixels = array.transpose(_order(axes))
+    return pixels if "S" in axes else pixels[..., None]
+
+
+def to_stored(pixels: np.ndarray, axes: str) -> np.ndarray:
+    """Undo `from_stored`."""
+    return (pixels if "S" in axes else pixels[..., 0]).transpose(np.argsort(_order(axes)))
+
+
+def _order(axes: str) -> list[int]:
+    return sorted(range(len(axes)), key=lambda index: "YXS".find(axes[index]))

@@ -1,0 +1,167 @@
+"""Fitting pictures to an output format: what is refused, what is dropped, and how the rest is changed."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from denoise.files import look
+from denoise.files.atomic import atomic_write
+from denoise.files.errors import FileError, reason
+from denoise.files.exif import with_orientation
+from denoise.files.orientation import to_upright
+from denoise.files.picture import Color, Picture
+from denoise.files.reading import ImageFile
+from denoise.files.table import Format
+
+_NAMES = {
+    "icc": "colour profile",
+    "exif": "EXIF",
+    "xmp": "XMP",
+    "dpi": "DPI",
+    "cicp": "wide-gamut or HDR colour tags",
+    "durations": "frame timing",
+    "nodata": "no-data value",
+}
+_JPEG_BLOCK_LIMITS = {"exif": 65533, "xmp": 65504}
+_ADVICE = "write a .tif file instead"
+
+
+@dataclass(frozen=True)
+class _Changes:
+    """What one picture must undergo."""
+
+    color: Color
+    bits: int | None  # None keeps the values and their type
+    white: int | None  # the value that becomes full brightness, if not the picture's own
+    dropped: tuple[str, ...]  # fields of Metadata
+    losses: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Conversion:
+    """A checked plan to write pictures like those of a source file to `path`."""
+
+    path: Path
+    format: Format
+    same_format: bool
+    changes: tuple[_Changes, ...]
+
+    @property
+    def losses(self) -> list[str]:
+        """Names of what the source has and the output will not."""
+        return list(dict.fromkeys(loss for changes in self.changes for loss in changes.losses))
+
+    def write(self, pictures: list[Picture], *, quality: int | None = None, overwrite: bool = False) -> None:
+        fitted = [self._fit(*pair) for pair in zip(pictures, self.changes, strict=True)]
+        with atomic_write(self.path, overwrite=overwrite) as temporary:
+            try:
+                self.format.codec().write(temporary, fitted, quality)
+            except (OSError, MemoryError):
+                raise
+            except Exception as error:  # encoders have no exception type in common
+                problem = f"cannot be encoded as {self.format.name} ({reason(error)}); try another format"
+                raise FileError(self.path, problem) from error
+
+    def _fit(self, picture: Picture, changes: _Changes) -> Picture:
+        if self.format.depths and not self.same_format:
+            picture = look.as_straight_alpha(replace(picture, maximum=changes.white or picture.maximum))
+        if not self.same_format:
+            picture = look.as_min_is_black(picture)
+        if changes.color != picture.color:
+            picture = look.as_color(picture, changes.color)
+        if picture.alpha is not None and not self.format.alpha:
+            picture = look.on_white(picture)
+        if changes.bits is not None:
+            picture = look.as_depth(picture, changes.bits)
+
+        blanks: dict[str, Any] = dict.fromkeys(changes.dropped)
+        metadata = replace(picture.metadata, **blanks)
+        if "exif" not in _kept_fields(self.format, changes.bits or picture.white.bit_length()):
+            picture = replace(picture, pixels=to_upright(picture.pixels, metadata.orientation))
+            metadata = replace(metadata, orientation=1)
+        elif not self.same_format and self.format.name != "TIFF":
+            metadata = replace(metadata, exif=with_orientation(metadata.exif, metadata.orientation))
+        return replace(picture, metadata=metadata if self.same_format else replace(metadata, native=None))
+
+
+def plan_conversion(source: ImageFile, path: Path, format: Format, *, as_float: bool = False) -> Conversion:
+    """Check that `format` can hold the source's frames and values, or raise `FileError`."""
+    same_format = format.module == source.format.module
+    frames = sum(picture.frame_count for picture in source.pictures)
+    if as_float and format.depths:
+        raise FileError(path, f"{format.name} cannot hold float32 values; write a .tif or .npy file instead")
+    if frames > 1 and not same_format:
+        if format.frames == "one":
+            raise FileError(path, f"{format.name} holds one frame, and the input has {frames}; {_ADVICE}")
+        if format.frames == "equal" and len(source.pictures) > 1:
+            raise FileError(path, f"{format.name} cannot hold the input's {frames} separate pages; {_ADVICE}")
+    changes = tuple(_plan(picture, path, format, same_format, as_float) for picture in source.pictures)
+    return Conversion(path, format, same_format, changes)
+
+
+def _plan(picture: Picture, path: Path, format: Format, same_format: bool, as_float: bool) -> _Changes:
+    metadata = picture.metadata
+    if max(picture.size) > format.max_side:
+        raise FileError(path, f"{format.name} holds at most {format.max_side} pixels a side; {_ADVICE}")
+    if picture.bands and format.depths:
+        raise FileError(path, f"{format.name} cannot hold {picture.pixels.shape[-1]} bands; {_ADVICE}")
+    losses = [*metadata.lost, *(() if same_format else metadata.native_names)]
+
+    bits = white = None
+    if not same_format and not as_float:
+        bits, white = _depth(picture, path, format)
+    if bits is not None and picture.pixels.dtype.kind == "f":
+        losses.append(f"floating-point precision (now {bits} bits)")
+    elif bits is not None and bits < (had := (white or picture.white).bit_length()):
+        losses.append(f"{had}-bit depth (now {bits} bits)")
+
+    color: Color = picture.color
+    if color not in format.colors:
+        color = "rgb" if "rgb" in format.colors else "grey"
+        losses += ["colour"] if color == "grey" else ["CMYK (now RGB)"] if picture.color == "cmyk" else []
+    if picture.alpha is not None and not format.alpha:
+        losses.append("transparency (now white)")
+    if format.name == "GIF" and not same_format:
+        losses += [] if picture.color == "grey" else ["colours beyond 256"]
+        losses += [] if picture.alpha is None else ["partial transparency"]
+    if format.depths and picture.frame_axes.strip("TIQ"):
+        losses.append("stack axes")
+
+    kept = _kept_fields(format, bits or picture.white.bit_length()) - (
+        {"icc"} if color != picture.color else set()
+    )
+    if format.name == "JPEG" and not same_format:
+        kept -= {
+            name for name, limit in _JPEG_BLOCK_LIMITS.items() if len(getattr(metadata, name) or b"") > limit
+        }
+    dropped = tuple(name for name in _NAMES if getattr(metadata, name) is not None and name not in kept)
+    return _Changes(color, bits, white, dropped, (*losses, *(_NAMES[name] for name in dropped)))
+
+
+def _kept_fields(format: Format, bits: int) -> set[str]:
+    # The only encoder of deep AVIF takes no metadata but the colour tags.
+    return {"cicp"} if format.name == "AVIF" and bits > 8 else set(format.metadata)
+
+
+def _depth(picture: Picture, path: Path, format: Format) -> tuple[int | None, int | None]:
+    """Choose the output's depth, and the input value that stands for white."""
+    pixels = picture.pixels
+    if not format.depths:  # few programs read 10-bit TIFF, so such depths are widened
+        widen = format.name == "TIFF" and picture.maximum is not None
+        return (pixels.dtype.itemsize * 8 if widen else None), None
+    white = None
+    if pixels.dtype.kind != "u" or pixels.dtype.itemsize > 2:
+        # Such types have no agreed white: floats count as 0..1, and integers as 8- or 16-bit levels.
+        white = 1 if pixels.dtype.kind == "f" else 255 if pixels.dtype.itemsize == 1 else 65535
+        low, high = pixels.min(), pixels.max()
+        if not 0 <= low.item() <= high.item() <= white:
+            found = "include NaN" if np.isnan(low) else f"span {low:g} to {high:g}"
+            raise FileError(path, f"{format.name} would clip the input's values, which {found}; {_ADVICE}")
+    if pixels.dtype.kind == "f":
+        return format.depths[-1], white
+    if format.module == "pnm" and white is None:  # it states its own maximum
+        return None, None
+    needed = (white or picture.white).bit_length()
+    return next((depth for depth in format.depths if depth >= needed), format.depths[-1]), white

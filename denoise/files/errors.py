@@ -1,0 +1,23 @@
+"""What goes wrong with files."""
+
+from os import PathLike
+
+
+class FileError(ValueError):
+    """A file cannot be used. The message is one line: the file, the cause and the remedy."""
+
+    def __init__(self, path: str | PathLike[str], problem: str) -> None:
+        super().__init__(path, problem)
+
+    def __str__(self) -> str:
+        return "{}: {}".format(*self.args)
+
+
+class UnsupportedError(ValueError):
+    """A sound file asks for something that cannot be done. The caller adds the file's name."""
+
+
+def reason(error: BaseException) -> str:
+    """Put a library's or the system's complaint on one short line."""
+    text = getattr(error, "strerror", None) or str(error) or type(error).__name__
+    return " ".join(text.split())[:160].rstrip(".")

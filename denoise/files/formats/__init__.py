@@ -1,0 +1,1 @@
+"""One module for each format, with `read(path, options)` and `write(path, pictures, quality)`."""

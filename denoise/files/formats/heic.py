@@ -1,0 +1,87 @@
+"""HEIC and HEIF, through the optional pillow-heif."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pillow_heif
+
+from denoise.files.formats import boxes
+from denoise.files.formats.pillow import photo_metadata
+from denoise.files.options import ReadOptions
+from denoise.files.orientation import from_upright, valid_orientation
+from denoise.files.picture import Picture
+
+_NATIVE = (
+    "primary",
+    "metadata",
+    "pixel_aspect_ratio",
+    "content_light_level",
+    "mastering_display_colour_volume",
+    "ambient_viewing_environment",
+    "nominal_diffuse_white_luminance",
+)
+_LOSSLESS = -1
+
+
+def read(path: Path, options: ReadOptions) -> list[Picture]:
+    data = path.read_bytes()
+    header = boxes.header(data)
+    boxes.check_claimed_sizes(header, options)
+    images = list(pillow_heif.open_heif(data, convert_hdr_to_8bit=False, hdr_to_16bit=False))
+    options.check_size(sum(image.size[0] * image.size[1] for image in images))
+    return [_read_picture(image, boxes.gain_map_loss(header)) for image in images]
+
+
+def write(path: Path, pictures: list[Picture], quality: int | None) -> None:
+    file = pillow_heif.HeifFile()
+    for picture in pictures:
+        bits, metadata = picture.white.bit_length(), picture.metadata
+        mode = ("L" if picture.color == "grey" else "RGB") + ("" if picture.alpha is None else "A")
+        mode = mode.replace("A", "a") if picture.premultiplied else mode
+        info = {
+            "exif": metadata.exif,
+            "xmp": metadata.xmp,
+            "icc_profile": metadata.icc,
+            **(metadata.native or {}),
+        }
+        if metadata.cicp:
+            info |= {"color_primaries": metadata.cicp[0], "transfer_characteristics": metadata.cicp[1]}
+        for frame in picture.frames():
+            image = file.add_frombytes(mode if bits == 8 else f"{mode};{bits}", picture.size, frame.tobytes())
+            image.info.update(info)
+    # The encoder has one quality for colour and alpha, and alpha must not change.
+    has_alpha = any(picture.alpha is not None for picture in pictures)
+    large = any(max(picture.size) > 4096 for picture in pictures)
+    file.save(
+        path,
+        quality=quality or (_LOSSLESS if has_alpha else 80),
+        chroma=444,
+        tile_size=1024 if large else 0,
+        enc_params={"preset": "fast"},
+    )
+
+
+def _read_picture(image: Any, lost: tuple[str, ...]) -> Picture:
+    info = image.info
+    if info["depth_images"]:
+        lost += ("depth map",)
+    if any("gainmap" not in kind for kind in info.get("aux", {})):
+        lost += ("auxiliary image",)
+    nclx = info.get("nclx_profile")
+    metadata = photo_metadata(
+        info,
+        cicp=boxes.unless_srgb(nclx["color_primaries"], nclx["transfer_characteristics"]) if nclx else None,
+        native={key: info[key] for key in _NATIVE if key in info},
+        lost=lost,
+    )
+    # libheif hands over upright pixels. Its writer will ask for this turn, so they are turned back by it.
+    orientation = valid_orientation(pillow_heif.set_orientation(dict(info)))
+    picture = Picture.from_samples(np.asarray(image), metadata=replace(metadata, orientation=orientation))
+    return replace(
+        picture,
+        pixels=from_upright(picture.pixels, orientation),
+        premultiplied=image.premultiplied_alpha,
+        maximum=2 ** info["bit_depth"] - 1 if info["bit_depth"] > 8 else None,
+    )

@@ -1,0 +1,75 @@
+"""What the formats that go through Pillow share."""
+
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from denoise.files.exif import read_orientation, with_prefix
+from denoise.files.options import ReadOptions
+from denoise.files.picture import Metadata, Picture, without_lone_sample
+
+
+@contextmanager
+def open_image(opener: Callable[..., Any], path: Path, options: ReadOptions) -> Iterator[Any]:
+    """Open a file with one Pillow plugin, under our size limit instead of Pillow's."""
+    previous = Image.MAX_IMAGE_PIXELS
+    Image.MAX_IMAGE_PIXELS = int(min(options.max_megapixels * 1e6, 2**62) / 2)  # it raises at twice this
+    try:
+        with warnings.catch_warnings(), path.open("rb") as file:
+            # Pillow's complaints about metadata do not apply to blocks that are copied as they are.
+            warnings.simplefilter("ignore")
+            with opener(file) as image:
+                options.check_size(image.width * image.height)
+                yield image
+    except Image.DecompressionBombError:
+        raise options.too_large() from None
+    finally:
+        Image.MAX_IMAGE_PIXELS = previous
+
+
+def to_array(image: Image.Image, mode: str, out: np.ndarray | None = None) -> np.ndarray:
+    """Copy pixels out in strips: `np.asarray` would hold two more copies of the image."""
+    image.load()
+    width, height = image.size
+    pixels = np.empty((height, width, Image.getmodebands(mode)), np.uint8) if out is None else out
+    step = max(1, 2**20 // width)
+    for top in range(0, height, step):
+        strip = image.crop((0, top, width, min(top + step, height))).convert(mode)
+        pixels[top : top + step] = np.asarray(strip).reshape(strip.height, width, -1)
+    return pixels
+
+
+def from_array(frame: np.ndarray, mode: str | None = None) -> Image.Image:
+    pixels = np.ascontiguousarray(without_lone_sample(frame))
+    if mode is None:
+        return Image.fromarray(pixels)
+    return Image.frombuffer(mode, pixels.shape[1::-1], pixels, "raw", mode, 0, 1)
+
+
+def read_frames(image: Any, mode: str, options: ReadOptions, metadata: Metadata) -> Picture:
+    """Decode a still, or each frame of an animation as it is shown."""
+    count = image.n_frames
+    options.check_size(count * image.width * image.height)
+    if count == 1:
+        return Picture.from_samples(to_array(image, mode), metadata=metadata)
+    pixels = np.empty((count, image.height, image.width, Image.getmodebands(mode)), np.uint8)
+    durations = []
+    for index in range(count):
+        image.seek(index)
+        to_array(image, mode, pixels[index])
+        durations.append(image.info.get("duration", 0))
+    return Picture.from_samples(
+        pixels, frame_axes="T", metadata=replace(metadata, durations=tuple(durations))
+    )
+
+
+def photo_metadata(info: dict[Any, Any], **fields: Any) -> Metadata:
+    exif, xmp = with_prefix(info.get("exif")), info.get("xmp") or None
+    icc = info.get("icc_profile") or None
+    return Metadata(icc, exif, xmp, orientation=read_orientation(exif, xmp), **fields)

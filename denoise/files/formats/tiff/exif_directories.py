@@ -1,0 +1,111 @@
+"""Moving EXIF between a TIFF file's directories and a block of its own. tifffile cannot write it."""
+
+import io
+import struct
+from typing import IO, Any
+
+import tifftools
+from tifftools.tifftools import read_ifd, write_ifd
+
+from denoise.files.exif import PREFIX, byte_order
+from denoise.files.formats.tiff.layout import (
+    DESCRIPTION,
+    EXIF,
+    GPS,
+    PHOTO,
+    RESOLUTION_UNIT,
+    X_RESOLUTION,
+    Y_RESOLUTION,
+    Tag,
+)
+
+Directory = dict[str, Any]  # as tifftools has them
+
+_FIRST_DIRECTORY = PHOTO | {X_RESOLUTION, Y_RESOLUTION, RESOLUTION_UNIT}
+_INTEROPERABILITY = 40965
+_ASCII, _LONG, _LONG8 = 2, 4, 16
+
+
+class _BoundedReader:
+    """Ends the read of a directory that links to itself, which tifftools would follow for ever."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self.file, self.seek, self.tell = file, file.seek, file.tell
+        self.allowance = 2**26
+
+    def read(self, size: int) -> bytes:
+        self.allowance -= max(size, 1024)
+        if self.allowance < 0:
+            raise ValueError("the EXIF directories do not end")
+        return self.file.read(size)
+
+
+def extract(
+    file: IO[bytes], offset: int, order: str, bigtiff: bool, *, with_description: bool
+) -> bytes | None:
+    """Build an EXIF block from the page at `offset`, or None if that is damaged."""
+    page = _read(file, offset, order, bigtiff)
+    if page is None:
+        return None
+    if not with_description:
+        page["tags"].pop(DESCRIPTION, None)
+    block = io.BytesIO()
+    tifftools.write_tiff([page], block, bigEndian=order == ">", bigtiff=False)
+    return PREFIX + block.getvalue()
+
+
+def parse(exif: bytes) -> tuple[list[Tag], dict[int, Directory]]:
+    """Split an EXIF block into tags for a page and the directories that hang from it."""
+    block = exif.removeprefix(PREFIX)
+    order = byte_order(block)
+    page = _read(io.BytesIO(block), struct.unpack_from(order + "I", block.ljust(8), 4)[0], order, False)
+    tags: list[Tag] = []
+    directories = {}
+    for code, tag in (page["tags"] if page else {}).items():
+        if "ifds" in tag:
+            directories[code] = tag["ifds"][0][0]
+        elif tag["datatype"] == _ASCII and isinstance(tag["data"], str):
+            tags.append((code, _ASCII, 0, tag["data"].encode()))
+        else:
+            tags.append((code, tag["datatype"], tag["count"], tag["data"]))
+    return tags, directories
+
+
+def placeholder(code: int, bigtiff: bool) -> Tag:
+    """A link for `append` to fill in. tifffile refuses these tags by number, but takes them by name."""
+    return {EXIF: "ExifTag", GPS: "GPSTag"}[code], _LONG8 if bigtiff else _LONG, 1, 0
+
+
+def append(file: IO[bytes], link: int, code: int, directory: Directory, order: str, bigtiff: bool) -> None:
+    """Add a directory at the end of a finished file, and write its offset at `link`."""
+    file.seek(0, io.SEEK_END)
+    write_ifd(file, file, order, bigtiff, directory, link, tifftools.Tag[code].tagset)
+
+
+def _read(file: IO[bytes], offset: int, order: str, bigtiff: bool) -> Directory | None:
+    info = {"endianPack": order, "bigEndian": order == ">", "bigtiff": bigtiff, "path_or_fobj": io.BytesIO()}
+    file.seek(0, io.SEEK_END)
+    info["size"] = file.tell()
+    found: list[Directory] = []
+    try:
+        read_ifd(_BoundedReader(file), info, offset, found)
+    except (ValueError, struct.error, RecursionError, TypeError, tifftools.TifftoolsError):
+        return None
+    if not found:
+        return None
+    found[0]["tags"] = {
+        code: tag for code, tag in found[0]["tags"].items() if code in _FIRST_DIRECTORY | {EXIF, GPS}
+    }
+    return _pruned(found[0])
+
+
+def _pruned(directory: Directory) -> Directory:
+    """Remove the tags and links that could not be read."""
+    tags = {}
+    for code, tag in directory["tags"].items():
+        if code in (EXIF, GPS, _INTEROPERABILITY):
+            if tag.get("ifds") and tag["ifds"][0]:
+                tags[code] = tag | {"ifds": [[_pruned(tag["ifds"][0][0])]]}
+        elif "data" in tag and "ifds" not in tag:
+            tags[code] = tag
+    return directory | {"tags": tags}

@@ -1,0 +1,116 @@
+"""Finding the stacks in a TIFF file, and checking them before any pixel is decoded."""
+
+import itertools
+import math
+import struct
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from tifffile import TiffFile
+
+from denoise.files.errors import UnsupportedError
+from denoise.files.formats.tiff import ome
+from denoise.files.formats.tiff.layout import ICC, ORIENTATION
+from denoise.files.options import ReadOptions
+from denoise.files.table import RAW_ADVICE
+
+
+@dataclass(frozen=True)
+class Stack:
+    """Pages that form one array."""
+
+    pages: list[Any]  # every page of a plain stack; only the first of one that `series` describes
+    shape: tuple[int, ...]
+    axes: str
+    series: Any = None
+
+    def decode(self) -> np.ndarray:
+        if self.series is not None:
+            return self.series.asarray().reshape(self.shape)
+        array = np.empty((len(self.pages), *self.pages[0].shape), self.pages[0].dtype)
+        for page, out in zip(self.pages, array, strict=True):
+            page.asarray(out=out)
+        return array.reshape(self.shape)
+
+
+def find_stacks(file: TiffFile, options: ReadOptions) -> tuple[list[Stack], list[str]]:
+    """Return the file's stacks, and the names of what they leave out."""
+    if file.is_dng:
+        raise UnsupportedError(RAW_ADVICE)
+    pages = _checked_pages(file, options)
+    lost = []
+    if any(page.subifds for page in pages) or any(page.is_reduced for page in pages[1:]):
+        lost.append("reduced-size copies")
+    if file.is_ome and not ome.describes_one_file(file.ome_metadata or ""):
+        lost.append("OME description of a set of files")
+        stacks = _plain_stacks(pages)
+    elif file.series[0].kind in ("generic", "uniform"):
+        if (file.imagej_metadata or {}).get("images", 1) > len(pages):
+            raise ValueError("frames are missing")
+        stacks = _plain_stacks(pages)
+    else:
+        stacks = [_described_stack(series) for series in file.series]
+    options.check_size(sum(_pixel_count(stack.shape, stack.axes) for stack in stacks))
+    return stacks, lost
+
+
+def _checked_pages(file: TiffFile, options: ReadOptions) -> list[Any]:
+    """tifffile only logs it when a file is cut short, and returns the pages before the cut."""
+    handle, pages, pixels = file.filehandle, {}, 0.0
+    for entry in file.pages:
+        page: Any = entry.aspage()
+        if page.offset in pages:
+            raise ValueError("its pages form a loop")
+        pages[page.offset] = page
+        pixels += _pixel_count(page.shape, page.axes)
+        options.check_size(max(pixels, math.prod(page.chunks) / 4))
+        extents = zip(page.dataoffsets, page.databytecounts, strict=True)
+        if any(offset + count > handle.size for offset, count in extents):
+            raise ValueError("pixel data is missing")
+        if len(page.dataoffsets) < math.prod(page.chunked) and not page.is_contiguous:
+            raise ValueError("strips or tiles are missing")
+    handle.seek(file.pages.next_page_offset or 0)
+    if not pages or struct.unpack(file.tiff.offsetformat, handle.read(file.tiff.offsetsize))[0]:
+        raise ValueError("pages are missing")
+    return list(pages.values())
+
+
+def _pixel_count(shape: tuple[int, ...], axes: str) -> float:
+    """Up to four samples count as one pixel."""
+    return math.prod(shape) / (min(shape[axes.index("S")], 4) if "S" in axes else 1)
+
+
+def _plain_stacks(pages: list[Any]) -> list[Stack]:
+    """Group runs of like pages. tifffile's series would reorder them, and take small ones for a pyramid."""
+
+    def likeness(page: Any) -> tuple[Any, ...]:
+        look = (page.tags.valueof(ICC), page.tags.valueof(ORIENTATION), page.photometric, page.extrasamples)
+        colormap = None if page.colormap is None else page.colormap.tobytes()
+        return page.shape, page.axes, page.dtype, page.bitspersample, colormap, look
+
+    stacks = []
+    for _, group in itertools.groupby([page for page in pages if not page.is_reduced] or pages, likeness):
+        run = list(group)
+        shape, axes = run[0].shape, run[0].axes
+        stacks.append(
+            Stack(run, shape, axes) if len(run) == 1 else Stack(run, (len(run), *shape), "I" + axes)
+        )
+    return stacks
+
+
+def _described_stack(series: Any) -> Stack:
+    if series.dataoffset is None and any(page is None for page in series):
+        raise ValueError("frames are missing")
+    page, shape, axes = series.keyframe, series.shape, series.axes
+    if not {"Y", "X"} <= set(axes) or (page.samplesperpixel > 1 and "S" not in axes):
+        # Free-form axis names say nothing about which axes make up a page, so those are taken from it.
+        while shape[-1] == 1 and len(shape) > page.ndim and shape[-page.ndim :] != page.shape:
+            shape, axes = shape[:-1], axes[:-1]
+        if shape[-page.ndim :] != page.shape:
+            raise UnsupportedError(
+                f"has the shape {series.shape}, which is not an image or a stack of images"
+            )
+        if not {"Y", "X"} <= set(axes):
+            axes = axes[: -page.ndim] + page.axes
+    return Stack([page], shape, axes, series)

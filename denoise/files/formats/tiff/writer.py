@@ -1,0 +1,116 @@
+"""Writing TIFF, always without loss."""
+
+from pathlib import Path
+from typing import Any
+
+
+from tifffile import PHOTOMETRIC, TiffFile, TiffWriter
+
+from denoise.files.axes import to_stored
+from denoise.files.exif import PREFIX, byte_order
+from denoise.files.formats.tiff import layout, ome
+from denoise.files.formats.tiff.layout import Layout, Tag
+from denoise.files.picture import COLOR_SAMPLES, Picture
+
+_PHOTOMETRIC = {"grey": PHOTOMETRIC.MINISBLACK, "rgb": PHOTOMETRIC.RGB, "cmyk": PHOTOMETRIC.SEPARATED}
+_FIRST_PAGE_ONLY = {layout.DESCRIPTION, *layout.IMAGEJ, "ExifTag", "GPSTag"}
+_BYTE, _ASCII, _SHORT, _UNDEFINED = 1, 2, 3, 7
+
+
+def write(path: Path, pictures: list[Picture], quality: int | None) -> None:
+    layouts = [picture.metadata.native or _new_layout(picture) for picture in pictures]
+    order = layouts[0].byte_order
+    bigtiff = sum(picture.pixels.nbytes for picture in pictures) > 3e9  # LZW can make noise larger
+    xml = layouts[0].ome_xml
+    first_tags: list[Tag] = [(layout.DESCRIPTION, _ASCII, 0, ome.for_output(xml, pictures))] if xml else []
+    linked = []
+    with TiffWriter(path, byteorder=order, bigtiff=bigtiff, ome=False) as file:
+        for picture, native in zip(pictures, layouts, strict=True):
+            if picture.metadata.exif:
+                from denoise.files.formats.tiff import exif_directories
+
+                directories = exif_directories.parse(picture.metadata.exif)[1]
+                first_tags += [exif_directories.placeholder(code, bigtiff) for code in directories]
+                linked += [directories] if directories else []
+            _write_picture(file, picture, native, first_tags)
+            first_tags = []
+    if linked:
+        _append_exif(path, linked, order, bigtiff)
+
+
+def _write_picture(file: TiffWriter, picture: Picture, native: Layout, first_tags: list[Tag]) -> None:
+    array, storage = to_stored(picture.pixels, native.axes), dict(native.storage)
+    if native.colormap is not None and array.dtype.kind == "u":
+        storage["colormap"] = native.colormap
+    elif storage["photometric"] == PHOTOMETRIC.PALETTE:
+        storage["photometric"] = PHOTOMETRIC.MINISBLACK
+    if picture.maximum == 1 and array.dtype.kind == "u":
+        array = array.astype(bool)
+    elif picture.maximum and array.dtype.kind == "u":  # tifffile cannot compress packed samples
+        storage |= {"bitspersample": picture.maximum.bit_length(), "compression": None, "tile": None}
+    elif storage.get("compression") and array.dtype.kind != "f" and array.itemsize < 8:
+        storage["predictor"] = True
+    if storage.get("compression") == "zlib":
+        storage["compressionargs"] = {"level": 4}
+
+    parts = array if len(native.page_tags) > 1 else [array]
+    for part, tags in zip(parts, native.page_tags, strict=True):
+        if picture.size[::-1] != native.page_size:  # a crop no longer starts at the recorded place
+            tags = [tag for tag in tags if tag[0] not in layout.GEOREFERENCE]
+        extratags = [(*tag, tag[0] in _FIRST_PAGE_ONLY) for tag in (*first_tags, *tags)]
+        file.write(part, software=False, extratags=extratags, **storage)
+        first_tags = []
+
+
+def _append_exif(path: Path, linked: list[dict[int, Any]], order: str, bigtiff: bool) -> None:
+    from denoise.files.formats.tiff import exif_directories
+
+    with TiffFile(path) as file:
+        pages = (page.aspage() for page in file.pages)
+        links = [page.tags for page in pages if layout.EXIF in page.tags or layout.GPS in page.tags]
+        value_offset = 12 if bigtiff else 8  # within a directory entry
+        positions = [
+            (tags[code].offset + value_offset, code, directory)
+            for tags, directories in zip(links, linked, strict=True)
+            for code, directory in directories.items()
+        ]
+    with path.open("rb+") as handle:
+        for link, code, directory in positions:
+            exif_directories.append(handle, link, code, directory, order, bigtiff)
+
+
+def _new_layout(picture: Picture) -> Layout:
+    """Store a picture that came from another format."""
+    metadata, samples = picture.metadata, picture.pixels.shape[-1]
+    axes = picture.frame_axes + ("YXS" if samples > 1 else "YX")
+    storage: dict[str, Any] = {"photometric": _PHOTOMETRIC[picture.color], "compression": "zlib"}
+    storage["metadata"] = {"axes": axes} if picture.frame_axes else None
+    if samples > 1:
+        alpha = "assocalpha" if picture.premultiplied else "unassalpha"
+        extras = range(COLOR_SAMPLES[picture.color], samples)
+        storage["extrasamples"] = [alpha if index == picture.alpha else "unspecified" for index in extras]
+        storage["planarconfig"] = "contig"
+
+    tags: dict[int | str, Tag] = {}
+    order = "<"
+    if metadata.exif:
+        from denoise.files.formats.tiff import exif_directories
+
+        order = byte_order(metadata.exif.removeprefix(PREFIX))  # a MakerNote is read in its file's order
+        tags = {tag[0]: tag for tag in exif_directories.parse(metadata.exif)[0]}
+    across, down, unit = (
+        tags.pop(code, (0, 0, 0, ()))[3]
+        for code in (layout.X_RESOLUTION, layout.Y_RESOLUTION, layout.RESOLUTION_UNIT)
+    )
+    if metadata.dpi:
+        storage |= {"resolution": metadata.dpi, "resolutionunit": "inch"}
+    elif len(across) == len(down) == 2 and min(*across, *down) > 0:
+        storage["resolution"] = (tuple(across), tuple(down))
+        storage["resolutionunit"] = "centimeter" if unit == [3] else "inch"
+    if metadata.orientation != 1:
+        tags[layout.ORIENTATION] = (layout.ORIENTATION, _SHORT, 1, metadata.orientation)
+    if metadata.icc:
+        tags[layout.ICC] = (layout.ICC, _UNDEFINED, len(metadata.icc), metadata.icc)
+    if metadata.xmp:
+        tags[layout.XMP] = (layout.XMP, _BYTE, len(metadata.xmp), metadata.xmp)
+    return Layout(axes, picture.size[::-1], [list(tags.values())], storage, order)

@@ -1,0 +1,63 @@
+"""From the names that users give to the image files that they mean."""
+
+import glob
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from denoise.files.errors import FileError
+from denoise.files.table import BY_SUFFIX
+
+OUTPUT_MARK = ".denoised"
+
+
+def find_images(paths: Iterable[str | os.PathLike[str]], recursive: bool = False) -> list[Path]:
+    """List the files meant by names, wildcards and folders, each once.
+
+    Folders give their images, except hidden files and earlier results. Any other name is returned as
+    it is, so that reading it says what is wrong. A folder without images raises `FileError`.
+    """
+    found: dict[str, Path] = {}
+    for path in expand_wildcards(paths):
+        files = [path]
+        if os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises where a name is too long or forbidden
+            files = [file for file in scan(path, recursive) if is_image(file) and not is_output(file)]
+            if not files:
+                raise no_images(path, recursive)
+        for file in files:
+            found.setdefault(os.path.realpath(file), file)
+    return list(found.values())
+
+
+def expand_wildcards(paths: Iterable[str | os.PathLike[str]]) -> Iterator[Path]:
+    """Expand the wildcards that the shell left, as Windows shells do. Brackets are just letters."""
+    for path in map(os.fspath, paths):
+        matches = []
+        if ("*" in path or "?" in path) and not os.path.lexists(path):
+            pattern = path.replace("[", "[[]")
+            matches = [Path(name) for name in sorted(glob.glob(pattern, recursive=True))]  # noqa: PTH207
+        yield from [match for match in matches if is_image(match) or match.is_dir()] or [Path(path)]
+
+
+def scan(folder: Path, recursive: bool) -> Iterator[Path]:
+    """Yield a folder's visible files in order, then any folders that could not be listed."""
+    errors: list[OSError] = []
+    for parent, folders, names in os.walk(folder, onerror=errors.append):
+        # Synology servers keep thumbnails in @eaDir.
+        visible = (name for name in folders if not name.startswith(".") and name != "@eaDir")
+        folders[:] = sorted(visible) if recursive else []
+        yield from (Path(parent, name) for name in sorted(names) if not name.startswith("."))
+    yield from (Path(error.filename) for error in errors)
+
+
+def is_image(path: Path) -> bool:
+    return path.suffix.lower() in BY_SUFFIX
+
+
+def is_output(path: Path) -> bool:
+    return path.stem.lower().endswith(OUTPUT_MARK)
+
+
+def no_images(folder: Path, recursive: bool) -> FileError:
+    remedy = "check the name" if recursive else "check the name, or pass --recursive to look in its folders"
+    return FileError(folder, f"holds no images in a supported format, apart from any results; {remedy}")

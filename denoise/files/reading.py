@@ -1,0 +1,46 @@
+"""Reading a file of any format."""
+
+import os
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from denoise.files.errors import FileError, UnsupportedError, reason
+from denoise.files.look import appearance
+from denoise.files.options import ReadOptions
+from denoise.files.picture import Picture, without_lone_sample
+from denoise.files.table import Format, identify
+
+
+@dataclass(frozen=True)
+class ImageFile:
+    format: Format
+    pictures: tuple[Picture, ...]  # several where pages or views differ
+
+
+def read_image(path: str | os.PathLike[str], options: ReadOptions | None = None) -> ImageFile:
+    """Decode a whole file and close it. Whatever is wrong with it raises `FileError`."""
+    path = Path(path)
+    format = identify(path)
+    codec = format.codec()
+    try:
+        pictures = tuple(codec.read(path, options or ReadOptions()))
+        if not pictures or not all(picture.pixels.size for picture in pictures):
+            raise ValueError("it has no pixels")
+    except UnsupportedError as error:
+        raise FileError(path, str(error)) from error
+    except MemoryError as error:
+        raise FileError(path, "does not fit in memory; free some, or split the image") from error
+    except Exception as error:  # on damaged data, decoders raise nearly every kind of exception
+        problem = f"is damaged or cut short ({format.name}: {reason(error)}); copy or export it again"
+        raise FileError(path, problem) from error
+    return ImageFile(format, pictures)
+
+
+def read_picture(path: str | os.PathLike[str], options: ReadOptions | None = None) -> np.ndarray:
+    """A file's first frame as it looks: upright, (H, W) or (H, W, 3), in its own dtype, without alpha."""
+    picture = read_image(path, options).pictures[0]
+    first = replace(picture, pixels=picture.frames()[0], frame_axes="")
+    pixels = without_lone_sample(appearance(first))
+    return np.require(pixels, pixels.dtype.newbyteorder("="), ["C", "W"])
