@@ -1,4 +1,4 @@
-"""Image files: pixels in their stored order, depth and colour space, with the metadata that goes with them."""
+"""Image files: pixels in their stored order, depth and colour space, with their metadata."""
 
 from denoise.files.atomic import atomic_write, check_writable
 from denoise.files.errors import FileError

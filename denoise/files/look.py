@@ -9,7 +9,7 @@ import numpy as np
 from denoise.files.orientation import to_upright
 from denoise.files.picture import COLOR_SAMPLES, Color, Picture
 
-_LUMA = np.float32([[0.299], [0.587], [0.114]])
+_LUMA = np.array([[0.299], [0.587], [0.114]])
 
 
 def appearance(picture: Picture) -> np.ndarray:

@@ -31,7 +31,7 @@ def find_images(paths: Iterable[str | os.PathLike[str]], recursive: bool = False
 
 def expand_wildcards(paths: Iterable[str | os.PathLike[str]]) -> Iterator[Path]:
     """Expand the wildcards that the shell left, as Windows shells do. Brackets are just letters."""
-    for path in map(os.fspath, paths):
+    for path in map(os.fsdecode, paths):
         matches = []
         if ("*" in path or "?" in path) and not os.path.lexists(path):
             pattern = path.replace("[", "[[]")
@@ -55,7 +55,7 @@ def is_image(path: Path) -> bool:
 
 
 def is_output(path: Path) -> bool:
-    return path.stem.lower().endswith(OUTPUT_MARK)
+    return path.stem.lower().removesuffix(".ome").endswith(OUTPUT_MARK)
 
 
 def no_images(folder: Path, recursive: bool) -> FileError:

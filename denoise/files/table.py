@@ -24,6 +24,11 @@ class Format:
     metadata: tuple[str, ...] = ()  # fields of Metadata
     max_side: int = 2**31 - 1
 
+    @property
+    def lossy(self) -> bool:
+        """Whether its writer takes a quality."""
+        return self.name in ("JPEG", "WebP", "AVIF", "HEIC")
+
     def codec(self) -> ModuleType:
         return import_module(f"denoise.files.formats.{self.module}")
 

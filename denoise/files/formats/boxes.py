@@ -8,15 +8,17 @@ from denoise.files.options import ReadOptions
 
 def header(data: bytes) -> bytes:
     """The file up to the end of its `meta` box, which describes the images."""
-    position = 0
+    position = end = 0
     while position + 8 <= len(data):
         size, kind = struct.unpack_from(">I4s", data, position)
         if size == 1:
             (size,) = struct.unpack_from(">Q", data, position + 8)
+        position += size or len(data) - position
         if kind == b"meta":
-            return data[: position + size]
-        position += size or len(data)
-    return b""
+            end = position
+        elif kind == b"mdat" and position > len(data):  # libheif would drop the metadata at its end unsaid
+            raise ValueError("it ends in the middle of its data")
+    return data[:end]
 
 
 def check_claimed_sizes(header: bytes, options: ReadOptions) -> None:

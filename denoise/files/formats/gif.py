@@ -15,14 +15,18 @@ _KEEP_FRAME, _CLEAR_FRAME = 1, 2
 
 
 def read(path: Path, options: ReadOptions) -> list[Picture]:
+    # Pillow takes the end of the data for the end of the animation.
+    lost = [] if path.read_bytes().rstrip(b"\0\r\n ").endswith(b";") else ["any frames after its abrupt end"]
     with open_image(GifImagePlugin.GifImageFile, path, options) as image:
         info = image.info
+        if info.get("extension", [b""])[0].startswith(b"XMP"):
+            lost.append("XMP")
         repeats = info.get("loop")  # GIF counts the runs after the first
         metadata = Metadata(
             plays=1 if repeats is None else repeats and repeats + 1,
             native=info.get("comment"),
             native_names=("comment",) if info.get("comment") else (),
-            lost=("XMP",) if info.get("extension", [b""])[0].startswith(b"XMP") else (),
+            lost=tuple(lost),
         )
         declares_alpha = image.has_transparency_data
         picture = read_frames(image, "RGBA", options, metadata)

@@ -15,6 +15,7 @@ from denoise.files.picture import Picture
 
 _NATIVE = (
     "primary",
+    "chroma",
     "metadata",
     "pixel_aspect_ratio",
     "content_light_level",
@@ -48,18 +49,21 @@ def write(path: Path, pictures: list[Picture], quality: int | None) -> None:
         }
         if metadata.cicp:
             info |= {"color_primaries": metadata.cicp[0], "transfer_characteristics": metadata.cicp[1]}
+            info |= {"matrix_coefficients": 6, "full_range_flag": 1}
+        info["bit_depth"] = bits
         for frame in picture.frames():
             image = file.add_frombytes(mode if bits == 8 else f"{mode};{bits}", picture.size, frame.tobytes())
             image.info.update(info)
     # The encoder has one quality for colour and alpha, and alpha must not change.
     has_alpha = any(picture.alpha is not None for picture in pictures)
-    large = any(max(picture.size) > 4096 for picture in pictures)
+    large = any(max(picture.size) > 2048 for picture in pictures)
     file.save(
         path,
-        quality=quality or (_LOSSLESS if has_alpha else 80),
-        chroma=444,
+        quality=quality or (_LOSSLESS if has_alpha else 75),
+        # A phone's file stays 4:2:0, which is all that many phones can show.
+        chroma=(pictures[0].metadata.native or {}).get("chroma", 444),
         tile_size=1024 if large else 0,
-        enc_params={"preset": "fast"},
+        enc_params={"preset": "ultrafast"},
     )
 
 

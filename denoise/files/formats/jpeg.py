@@ -34,6 +34,8 @@ _APPENDED_XMP = re.compile(
 def read(path: Path, options: ReadOptions) -> list[Picture]:
     with open_image(JpegImagePlugin.jpeg_factory, path, options) as image:
         views, lost = _find_views(image)
+    # Opened afresh, since Pillow keeps a later image's metadata when it seeks back.
+    with open_image(JpegImagePlugin.jpeg_factory, path, options) as image:
         options.check_size(len(views) * image.width * image.height)
         pictures = []
         for index in views:
@@ -70,6 +72,7 @@ def _find_views(image: Any) -> tuple[list[int], list[str]]:
         except (ValueError, SyntaxError, OSError):
             if kind.startswith("Multi-Frame"):
                 raise
+            lost.append("a further image, which is damaged or missing")
             continue
         if _is_gain_map(image):
             lost.append("HDR gain map")

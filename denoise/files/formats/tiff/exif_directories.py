@@ -71,15 +71,20 @@ def parse(exif: bytes) -> tuple[list[Tag], dict[int, Directory]]:
     return tags, directories
 
 
-def placeholder(code: int, bigtiff: bool) -> Tag:
-    """A link for `append` to fill in. tifffile refuses these tags by number, but takes them by name."""
-    return {EXIF: "ExifTag", GPS: "GPSTag"}[code], _LONG8 if bigtiff else _LONG, 1, 0
+def link(code: int, bigtiff: bool, offset: int = 16) -> Tag:
+    """A tag that points to a directory. By default it holds any valid offset, until `append` fills it in.
+
+    tifffile refuses these tags by number, but takes them by name.
+    """
+    return {EXIF: "ExifTag", GPS: "GPSTag"}[code], _LONG8 if bigtiff else _LONG, 1, offset
 
 
-def append(file: IO[bytes], link: int, code: int, directory: Directory, order: str, bigtiff: bool) -> None:
-    """Add a directory at the end of a finished file, and write its offset at `link`."""
+def append(
+    file: IO[bytes], position: int, code: int, directory: Directory, order: str, bigtiff: bool
+) -> None:
+    """Add a directory at the end of a finished file, and write its offset at `position`."""
     file.seek(0, io.SEEK_END)
-    write_ifd(file, file, order, bigtiff, directory, link, tifftools.Tag[code].tagset)
+    write_ifd(file, file, order, bigtiff, directory, position, tifftools.Tag[code].tagset)
 
 
 def _read(file: IO[bytes], offset: int, order: str, bigtiff: bool) -> Directory | None:

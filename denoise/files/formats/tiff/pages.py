@@ -42,6 +42,8 @@ def find_stacks(file: TiffFile, options: ReadOptions) -> tuple[list[Stack], list
     lost = []
     if any(page.subifds for page in pages) or any(page.is_reduced for page in pages[1:]):
         lost.append("reduced-size copies")
+    if any(_has_unreadable_tags(file, page) for page in pages):
+        lost.append("damaged tags")
     if file.is_ome and not ome.describes_one_file(file.ome_metadata or ""):
         lost.append("OME description of a set of files")
         stacks = _plain_stacks(pages)
@@ -64,7 +66,9 @@ def _checked_pages(file: TiffFile, options: ReadOptions) -> list[Any]:
             raise ValueError("its pages form a loop")
         pages[page.offset] = page
         pixels += _pixel_count(page.shape, page.axes)
-        options.check_size(max(pixels, math.prod(page.chunks) / 4))
+        options.check_size(pixels)
+        if math.prod(page.chunks) > max(4 * page.size, 2**26):
+            raise ValueError("its tiles are far larger than the image")
         extents = zip(page.dataoffsets, page.databytecounts, strict=True)
         if any(offset + count > handle.size for offset, count in extents):
             raise ValueError("pixel data is missing")
@@ -74,6 +78,12 @@ def _checked_pages(file: TiffFile, options: ReadOptions) -> list[Any]:
     if not pages or struct.unpack(file.tiff.offsetformat, handle.read(file.tiff.offsetsize))[0]:
         raise ValueError("pages are missing")
     return list(pages.values())
+
+
+def _has_unreadable_tags(file: TiffFile, page: Any) -> bool:
+    file.filehandle.seek(page.offset)
+    (count,) = struct.unpack(file.tiff.tagnoformat, file.filehandle.read(file.tiff.tagnosize))
+    return len(page.tags) < count
 
 
 def _pixel_count(shape: tuple[int, ...], axes: str) -> float:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TIFF, TiffFile
+from tifffile import COMPRESSION, DATATYPE, EXTRASAMPLE, PHOTOMETRIC, RESUNIT, TIFF, TiffFile
 
 from denoise.files.axes import check_axes_fit, frame_axes, from_stored
 from denoise.files.errors import UnsupportedError
@@ -51,7 +51,8 @@ def _read_picture(file: TiffFile, stack: Stack, given_axes: str | None, lost: li
     packed = pixels.dtype.kind == "u" and page.bitspersample < 8 * pixels.itemsize
     maximum = 2**page.bitspersample - 1 if packed else None
     if photometric == PHOTOMETRIC.PALETTE and native.colormap is None:
-        storage = native.storage | {"photometric": PHOTOMETRIC.RGB, "planarconfig": "contig"}
+        storage = {"compression": "zlib"} | native.storage
+        storage |= {"photometric": PHOTOMETRIC.RGB, "planarconfig": "contig"}
         metadata = replace(metadata, native=replace(native, axes=axes + "S", storage=storage))
         return Picture(_palette(page)[pixels[..., 0]], "rgb", frame_axes=frame_axes(axes), metadata=metadata)
 
@@ -101,7 +102,7 @@ def _layout(file: TiffFile, stack: Stack, axes: str, photometric: int) -> Layout
     storage: dict[str, Any] = {"photometric": photometric, "metadata": None}
     if page.samplesperpixel > 1:
         extras = page.samplesperpixel - COLOR_SAMPLES[_COLORS[photometric]]
-        storage["planarconfig"] = page.planarconfig
+        storage["planarconfig"] = "contig" if page.axes.endswith("S") else "separate"
         storage["extrasamples"] = (*page.extrasamples, *[EXTRASAMPLE.UNSPECIFIED] * extras)[:extras]
     if page.compression != COMPRESSION.NONE:
         storage["compression"] = "lzw" if page.compression == COMPRESSION.LZW else "zlib"
@@ -109,7 +110,8 @@ def _layout(file: TiffFile, stack: Stack, axes: str, photometric: int) -> Layout
         storage["tile"] = (page.tilelength, page.tilewidth)
     resolution = page.tags.valueof(layout.X_RESOLUTION), page.tags.valueof(layout.Y_RESOLUTION)
     if all(isinstance(ratio, tuple) and len(ratio) == 2 and min(ratio) > 0 for ratio in resolution):
-        storage |= {"resolution": resolution, "resolutionunit": page.resolutionunit}
+        unit = page.resolutionunit if page.resolutionunit in list(RESUNIT) else RESUNIT.NONE
+        storage |= {"resolution": resolution, "resolutionunit": unit}
 
     if flavour not in ("plain", "imagej", "ome"):  # vendors' own indexes give way to tifffile's description
         described = (
@@ -147,6 +149,8 @@ def _layout(file: TiffFile, stack: Stack, axes: str, photometric: int) -> Layout
 
 
 def _raw(file: TiffFile, tag: Any) -> Tag:
+    if tag.dtype in (DATATYPE.RATIONAL, DATATYPE.SRATIONAL):  # as bytes, tifffile would count them twice
+        return tag.code, int(tag.dtype), tag.count, tag.value
     file.filehandle.seek(tag.valueoffset)
     return tag.code, int(tag.dtype), tag.count, file.filehandle.read(tag.valuebytecount)
 
@@ -166,7 +170,10 @@ def _read_metadata(file: TiffFile, stack: Stack, native: Layout, lost: list[str]
         handle: Any = file.filehandle
         plain = native.flavour == "plain"
         exif = extract(handle, page.offset, file.byteorder, file.is_bigtiff, with_description=plain)
-        lost += [] if exif else ["EXIF, which is damaged"]
+        if exif is None:
+            lost.append("EXIF, which is damaged")
+        elif "MakerNote" in page.tags.valueof(layout.EXIF, {}):
+            lost.append("the MakerNote's place in the file, which some of its readers need")
     names = [name for code, name in _NATIVE_NAMES.items() if code in codes]
     if native.flavour in ("imagej", "ome"):
         names.append(f"{'ImageJ' if native.flavour == 'imagej' else 'OME'} metadata (axes and spacing)")

@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import Any
 
-
 from tifffile import PHOTOMETRIC, TiffFile, TiffWriter
 
 from denoise.files.axes import to_stored
@@ -13,28 +12,35 @@ from denoise.files.formats.tiff.layout import Layout, Tag
 from denoise.files.picture import COLOR_SAMPLES, Picture
 
 _PHOTOMETRIC = {"grey": PHOTOMETRIC.MINISBLACK, "rgb": PHOTOMETRIC.RGB, "cmyk": PHOTOMETRIC.SEPARATED}
-_FIRST_PAGE_ONLY = {layout.DESCRIPTION, *layout.IMAGEJ, "ExifTag", "GPSTag"}
+_FIRST_PAGE_ONLY = {*layout.PHOTO, *layout.IMAGEJ, "ExifTag", "GPSTag"}
 _BYTE, _ASCII, _SHORT, _UNDEFINED = 1, 2, 3, 7
 
 
 def write(path: Path, pictures: list[Picture], quality: int | None) -> None:
     layouts = [picture.metadata.native or _new_layout(picture) for picture in pictures]
-    order = layouts[0].byte_order
+    order: Any = layouts[0].byte_order
     bigtiff = sum(picture.pixels.nbytes for picture in pictures) > 3e9  # LZW can make noise larger
     xml = layouts[0].ome_xml
     first_tags: list[Tag] = [(layout.DESCRIPTION, _ASCII, 0, ome.for_output(xml, pictures))] if xml else []
-    linked = []
+    linked: list[dict[int, Any]] = []  # for each page that has links, the directories still to be written
     with TiffWriter(path, byteorder=order, bigtiff=bigtiff, ome=False) as file:
         for picture, native in zip(pictures, layouts, strict=True):
-            if picture.metadata.exif:
-                from denoise.files.formats.tiff import exif_directories
+            if exif := picture.metadata.exif:
+                from denoise.files.formats.tiff.exif_directories import link, parse
 
-                directories = exif_directories.parse(picture.metadata.exif)[1]
-                first_tags += [exif_directories.placeholder(code, bigtiff) for code in directories]
-                linked += [directories] if directories else []
+                directories = parse(exif)[1]
+                if picture is pictures[0] and not bigtiff:
+                    # Laid behind the header, the block has the offsets it always had, as a MakerNote needs.
+                    block = exif.removeprefix(PREFIX)[8:]
+                    file.filehandle.write(block + bytes(len(block) % 2))
+                    first_tags += [link(code, bigtiff, each["offset"]) for code, each in directories.items()]
+                    linked += [{}] if directories else []
+                elif directories:
+                    first_tags += [link(code, bigtiff) for code in directories]
+                    linked.append(directories)
             _write_picture(file, picture, native, first_tags)
             first_tags = []
-    if linked:
+    if any(linked):
         _append_exif(path, linked, order, bigtiff)
 
 
@@ -75,8 +81,8 @@ def _append_exif(path: Path, linked: list[dict[int, Any]], order: str, bigtiff: 
             for code, directory in directories.items()
         ]
     with path.open("rb+") as handle:
-        for link, code, directory in positions:
-            exif_directories.append(handle, link, code, directory, order, bigtiff)
+        for position, code, directory in positions:
+            exif_directories.append(handle, position, code, directory, order, bigtiff)
 
 
 def _new_layout(picture: Picture) -> Layout:

@@ -1,0 +1,47 @@
+import os
+import stat
+
+import pytest
+
+from denoise.files import FileError, atomic_write
+
+posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX permissions and links")
+
+
+def write(path, text, **options):
+    with atomic_write(path, **options) as temporary:
+        temporary.write_text(text)
+
+
+@pytest.mark.parametrize("failure", [RuntimeError, KeyboardInterrupt])
+def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path, failure):
+    def fail():
+        with atomic_write(tmp_path / "a.txt") as temporary:
+            temporary.write_text("half")
+            raise failure
+
+    (tmp_path / "a.txt").write_text("old")
+    with pytest.raises(failure):
+        fail()
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_a_file_that_appears_meanwhile_is_not_replaced(tmp_path):
+    with pytest.raises(FileError, match="already exists"), atomic_write(tmp_path / "a.txt", overwrite=False):
+        (tmp_path / "a.txt").write_text("theirs")
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["theirs"]
+
+
+@posix_only
+def test_new_files_get_ordinary_permissions_and_replaced_ones_keep_theirs(tmp_path):
+    (tmp_path / "ordinary").touch()
+    (tmp_path / "private").touch(0o600)
+    write(tmp_path / "new", "text")
+    write(tmp_path / "private", "text")
+    assert (tmp_path / "new").stat().st_mode == (tmp_path / "ordinary").stat().st_mode
+    assert stat.S_IMODE((tmp_path / "private").stat().st_mode) == 0o600
+
+
+def test_the_longest_name_can_be_written(tmp_path):
+    write(tmp_path / ("a" * 251 + ".txt"), "text")
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["text"]
