@@ -1,80 +1,17 @@
 """The `denoise` command. Modules here import numerical libraries inside functions, so that help is quick."""
 
-import logging
-import os
 import sys
 from collections.abc import Sequence
 
-from cyclopts import App, CycloptsError, Parameter
-
-from denoise.cli import terminal
-from denoise.cli.clean import clean
 from denoise.cli.interrupt import run_interruptibly
-
-_COMMANDS = {
-    "learn": "Learn a dictionary from images and save it.",
-    "compare": "Measure this and other denoisers, with plots and a report.",
-    "analyze": "Map an image's patches with RSLPP_AGE.",
-}
-_FAILED, _MISUSED = 1, 2
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command and return its exit status."""
-    tokens = list(sys.argv[1:] if argv is None else argv)
-    # What these libraries log about odd files is either harmless or raised as an error of ours.
-    for name in ("imagecodecs", "tifffile", "tifftools", "PIL"):
-        logging.getLogger(name).setLevel(logging.CRITICAL)
-    return run_interruptibly(lambda: _run(tokens or ["--help"]))
 
+    def work() -> int:
+        from denoise.cli.app import run  # in here, so that Ctrl-C is handled from the start
 
-def _run(tokens: list[str]) -> int:
-    app = _build_app()
-    try:
-        if _starts_with_file_named_like_command(app, tokens):
-            tokens[0] = f"./{tokens[0]}"
-        return app(tokens) or 0
-    except CycloptsError as error:
-        command = f" {tokens[0]}" if tokens[0] in _COMMANDS else ""
-        terminal.error(f"{' '.join(str(error).split())} See: denoise{command} --help")
-        return _MISUSED
-    except BrokenPipeError:  # the reader, such as `head`, has seen enough
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    except (ValueError, OSError) as error:
-        terminal.error(error)
-    except MemoryError:
-        terminal.error("out of memory; free some, or use a smaller image")
-    return _FAILED
+        return run(list(sys.argv[1:] if argv is None else argv) or ["--help"])
 
-
-def _build_app() -> App:
-    app = App(
-        name="denoise",
-        version=_version,
-        help_format="plaintext",
-        default_parameter=Parameter(negative=()),
-        result_action="return_value",
-        print_error=False,
-        exit_on_error=False,
-    )
-    app.default(clean)
-    for name, summary in _COMMANDS.items():
-        app.command(f"denoise.cli.{name}:{name}", name=name, help=summary)
-    return app
-
-
-def _version() -> str:
-    from importlib.metadata import version
-
-    return version("ksvd-denoise")
-
-
-def _starts_with_file_named_like_command(app: App, tokens: list[str]) -> bool:
-    """A file wins where the command could not run: each needs both an image and an output."""
-    if tokens[0] not in _COMMANDS or not os.path.isfile(tokens[0]):  # noqa: PTH113
-        return False
-    try:
-        command, bound, _ = app.parse_args([f"./{tokens[0]}", *tokens[1:]])
-    except CycloptsError:
-        return False
-    return command is clean and (len(bound.arguments["inputs"]) == 1 or "output" not in bound.arguments)
+    return run_interruptibly(work)

@@ -67,7 +67,7 @@ def progress_bar(
 
 
 def _lines(label: str, position: tuple[int, int] | None) -> ProgressCallback:
-    seen = set()
+    seen: set[str] = set()
 
     def show(stage: str, fraction: float) -> None:
         if position and not seen:

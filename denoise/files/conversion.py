@@ -67,7 +67,6 @@ class Conversion:
     def _fit(self, picture: Picture, changes: _Changes) -> Picture:
         if self.format.depths and not self.same_format:
             picture = look.as_straight_alpha(replace(picture, maximum=changes.white or picture.maximum))
-        if not self.same_format:
             picture = look.as_min_is_black(picture)
         if changes.color != picture.color:
             picture = look.as_color(picture, changes.color)
@@ -126,6 +125,8 @@ def _plan(picture: Picture, path: Path, format: Format, same_format: bool, as_fl
     if format.name == "GIF" and not same_format:
         losses += [] if picture.color == "grey" else ["colours beyond 256"]
         losses += [] if picture.alpha is None else ["partial transparency"]
+    if format.name == "NumPy" and picture.min_is_white:  # an array keeps the values, not the look
+        losses.append("min-is-white mark")
     if format.depths and picture.frame_axes.strip("TIQ"):
         losses.append("stack axes")
 

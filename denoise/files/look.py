@@ -14,7 +14,9 @@ _LUMA = np.array([[0.299], [0.587], [0.114]])
 
 def appearance(picture: Picture) -> np.ndarray:
     """Upright grey or RGB pixels in which larger is brighter, without alpha."""
-    picture = as_min_is_black(as_straight_alpha(picture))
+    picture = as_straight_alpha(picture)
+    if picture.pixels.dtype.kind != "f" or picture.white > 1:  # measured floats have no white to count from
+        picture = as_min_is_black(picture)
     if picture.color == "cmyk":
         picture = as_color(picture, "rgb")
     return to_upright(picture.pixels[..., : COLOR_SAMPLES[picture.color]], picture.metadata.orientation)

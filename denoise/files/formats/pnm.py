@@ -5,6 +5,7 @@ from pathlib import Path
 import netpbmfile
 import numpy as np
 
+from denoise.files.errors import UnsupportedError
 from denoise.files.options import ReadOptions
 from denoise.files.picture import Picture, without_lone_sample
 
@@ -16,7 +17,7 @@ def read(path: Path, options: ReadOptions) -> list[Picture]:
             raise ValueError(f"its maximum value is {file.maxval}")
         pixels, maximum = file.asarray(), file.maxval
         if pixels.size != file.width * file.height * file.depth:
-            raise ValueError("there is more data than its header describes")
+            raise UnsupportedError("holds more than one image; split it, or convert it to TIFF")
         pixels = pixels.reshape(file.height, file.width, file.depth)
     if pixels.dtype == bool:  # in a bitmap, 1 is black
         pixels = ~pixels

@@ -1,5 +1,6 @@
 """Reading TIFF."""
 
+import warnings
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -43,6 +44,8 @@ def _read_picture(file: TiffFile, stack: Stack, given_axes: str | None, lost: li
     if given_axes and (len(given_axes) == len(axes) or set(axes) & set("IQ")):
         check_axes_fit(given_axes, stack.shape)
         axes = given_axes
+    elif given_axes:
+        warnings.warn(f"--axes {given_axes} does not fit the file's own {axes}, which is used", stacklevel=1)
     native = _layout(file, stack, axes, photometric)
     metadata = _read_metadata(file, stack, native, lost)
 

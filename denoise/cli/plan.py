@@ -1,0 +1,132 @@
+"""Deciding, before any work, which file becomes which."""
+
+import os
+import unicodedata
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from denoise.cli.job import Job
+from denoise.cli.settings import Settings
+from denoise.files.errors import FileError
+from denoise.files.names import OUTPUT_MARK, expand_wildcards, is_image, is_output, no_images, scan
+from denoise.files.table import BY_SUFFIX, RAW_SUFFIXES, identify
+
+if TYPE_CHECKING:
+    from denoise.sparse.dictionary import Dictionary
+
+
+@dataclass
+class Plan:
+    is_batch: bool
+    jobs: list[Job] = field(default_factory=list)
+    empty_folders: list[FileError] = field(default_factory=list)
+    raw_files: int = 0  # passed over in folders
+    earlier_results: int = 0  # passed over because of their names
+
+
+def plan_jobs(inputs: list[str], output: str | None, recursive: bool, settings: Settings) -> Plan:
+    paths = list(expand_wildcards(inputs))
+    plan = Plan(is_batch=len(paths) > 1 or _is_folder(paths[0]))
+    dictionary = _load_dictionary(settings.dictionary)
+    if plan.is_batch and settings.report:
+        raise ValueError("--report describes one image; give a single file")
+    if output is not None and not (_is_folder(output) or output.endswith(("/", os.sep))):
+        if not plan.is_batch:
+            plan.jobs = [Job(paths[0], Path(output), settings, named_by_user=True, dictionary=dictionary)]
+            return plan
+        if is_image(Path(output)) or os.path.lexists(output):
+            raise FileError(
+                output, "names one file, but the inputs are several or a folder; give -o a folder"
+            )
+
+    folder = None if output is None else Path(output)
+    seen = set()
+    for source, relative in _sources(paths, folder, recursive, plan):
+        if (real := os.path.realpath(source)) not in seen:
+            seen.add(real)
+            target = _target(source, relative, folder, as_float=bool(settings.dtype))
+            plan.jobs.append(Job(source, target, settings, dictionary=dictionary))
+    _check_targets(plan.jobs)
+    return plan
+
+
+def _sources(
+    paths: list[Path], output: Path | None, recursive: bool, plan: Plan
+) -> Iterator[tuple[Path, Path]]:
+    """Yield each input with its place in an output folder, and note in `plan` what is passed over."""
+    for path in paths:
+        if not _is_folder(path):
+            if plan.is_batch and is_output(path):  # a shell's *.jpg takes in the last run's results
+                plan.earlier_results += 1
+            else:
+                yield path, Path(path.name)
+            continue
+        files = list(scan(path, recursive))
+        if output is not None and path.resolve() in output.resolve().parents:
+            files = [file for file in files if output.resolve() not in file.resolve().parents]
+        plan.raw_files += sum(file.suffix.lower() in RAW_SUFFIXES for file in files)
+        images = [file for file in files if is_image(file) or _is_folder(file)]
+        plan.earlier_results += sum(map(is_output, images))
+        images = [file for file in images if not is_output(file)]
+        if not images:
+            plan.empty_folders.append(no_images(path, recursive))
+        yield from ((file, file.relative_to(path)) for file in images)
+
+
+def _target(source: Path, relative: Path, folder: Path | None, *, as_float: bool) -> Path:
+    stem, suffix = source.stem, source.suffix
+    if not is_image(source):
+        with suppress(FileError):  # the job will say what is wrong
+            stem, suffix = source.name, identify(source).suffixes[0]
+    if as_float and suffix.lower() in BY_SUFFIX and BY_SUFFIX[suffix.lower()].depths:
+        suffix = ".tif"
+    if stem.lower().endswith(".ome"):  # Bio-Formats knows these files by the double suffix
+        stem, suffix = stem[:-4], stem[-4:] + suffix
+    if folder is None or _same_file((folder / relative).parent, source.parent):
+        return source.parent / f"{stem}{OUTPUT_MARK}{suffix}"
+    return folder / relative.parent / f"{stem}{suffix}"
+
+
+def _check_targets(jobs: list[Job]) -> None:
+    sources = {_name_key(job.source): job.source for job in jobs}
+    targets: dict[str, Path] = {}
+    for job in jobs:
+        key = _name_key(job.target)
+        if key in sources:
+            problem = f"its output would replace the input {sources[key]}; choose another folder with -o"
+            raise FileError(job.source, problem)
+        if key in targets:
+            problem = (
+                f"would share the output {job.target} with {targets[key]}; rename one, or run them apart"
+            )
+            raise FileError(job.source, problem)
+        targets[key] = job.source
+
+
+def _name_key(path: Path) -> str:
+    """Names that differ only in case or in how accents are coded are one file on macOS and Windows."""
+    return unicodedata.normalize("NFC", os.path.realpath(path)).casefold()
+
+
+def _is_folder(path: str | Path) -> bool:
+    return os.path.isdir(path)  # noqa: PTH112 - Path.is_dir raises where a name is too long or forbidden
+
+
+def _same_file(first: Path, second: Path) -> bool:
+    try:
+        return first.samefile(second)
+    except OSError:
+        return False
+
+
+def _load_dictionary(path: Path | None) -> "Dictionary | None":
+    if path is None:
+        return None
+    if not path.is_file():
+        raise FileError(path, "no such file; make a dictionary with: denoise learn IMAGE... -o FILE.npz")
+    from denoise.sparse.dictionary import Dictionary
+
+    return Dictionary.load(path)

@@ -1,0 +1,57 @@
+"""Scoring a result against a clean reference."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from denoise.files import FileError, read_image
+from denoise.files.look import appearance
+from denoise.files.options import ReadOptions
+from denoise.files.orientation import Box, cut
+from denoise.files.picture import Picture
+from denoise.metrics import SSIM_WINDOW, default_range, psnr, ssim
+
+
+@dataclass(frozen=True)
+class Scores:
+    psnr_before: float
+    psnr_after: float
+    ssim_before: float | None  # None for an image smaller than SSIM's window
+    ssim_after: float | None
+    data_range: float
+
+
+@dataclass(frozen=True)
+class Reference:
+    """Clean upright pixels in the noisy picture's units."""
+
+    pixels: np.ndarray
+    data_range: float
+
+    @classmethod
+    def load(cls, path: Path, noisy: Picture, options: ReadOptions) -> "Reference":
+        clean = read_image(path, options).pictures[0]
+        pixels, shape = appearance(clean), appearance(noisy).shape
+        if pixels.shape != shape:
+            sizes = f"is {_describe(pixels.shape)}, but the image is {_describe(shape)}"
+            raise FileError(path, f"{sizes}; give a reference of the same size and channels")
+        if clean.pixels.dtype.kind == noisy.pixels.dtype.kind == "u" and clean.white != noisy.white:
+            pixels = pixels * np.float32(noisy.white / clean.white)
+            return cls(pixels, noisy.white)
+        return cls(pixels, noisy.maximum or default_range(pixels))
+
+    def score(self, noisy: Picture, denoised: Picture, box: Box | None) -> Scores:
+        """`denoised` holds only `box`, a region of the upright image."""
+        clean = cut(self.pixels, box)
+        pair = cut(appearance(noisy), box), appearance(denoised)
+        before, after = (psnr(clean, image, data_range=self.data_range) for image in pair)
+        if min(clean.shape[-3:-1]) < SSIM_WINDOW:
+            return Scores(before, after, None, None, self.data_range)
+        first, second = (ssim(clean, image, data_range=self.data_range, channel_axis=-1) for image in pair)
+        return Scores(before, after, first, second, self.data_range)
+
+
+def _describe(shape: tuple[int, ...]) -> str:
+    frames = f" in {'×'.join(map(str, shape[:-3]))} frames" if shape[:-3] else ""
+    return f"{shape[-2]}×{shape[-3]} {'grey' if shape[-1] == 1 else 'colour'}{frames}"
