@@ -1,0 +1,49 @@
+"""Windows of an image, from which its noise and its dictionary are learned."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    planes: np.ndarray
+    """(channels, windows, rows, columns), in the image's own dtype."""
+    valid: np.ndarray
+    """(windows, rows, columns)"""
+
+    @cached_property
+    def centre(self) -> float:
+        """A typical pixel value."""
+        values = self.planes[len(self.planes) // 2][self.valid]
+        values = values[:: len(values) // 4096 | 1]
+        return float(np.partition(values, len(values) // 2)[len(values) // 2]) if len(values) else 0.0
+
+    @cached_property
+    def span(self) -> float:
+        """The range of the picture itself, which neither noise nor a few stray pixels widen."""
+        channels, windows, rows, columns = self.planes.shape
+        tall, wide = min(rows, 4), min(columns, 4)
+        shape = windows, rows // tall, tall, columns // wide, wide
+        inner = np.s_[..., : rows // tall * tall, : columns // wide * wide]
+        # Every third block on each axis is plenty.
+        blocks = self.planes[inner].reshape(channels, *shape)[:, :, ::3, :, ::3].transpose(0, 1, 2, 4, 3, 5)
+        whole = self.valid[inner].reshape(shape)[:, ::3, :, ::3].all(axis=(2, 4))
+        means = blocks[:, whole].mean(axis=(-2, -1), dtype=np.float64)
+        return float(np.ptp(np.quantile(means, [0.002, 0.998]))) if means.size else 0.0
+
+
+def all_within(flags: np.ndarray, size: int) -> np.ndarray:
+    """Whether the size×size square whose top left corner is at each position is true throughout."""
+    for _ in range(2):
+        covered = 1
+        while covered < size:
+            step = min(covered, size - covered)
+            flags, covered = flags[..., :-step] & flags[..., step:], covered + step
+        flags = flags.swapaxes(-1, -2)
+    return flags
+
+
+HALVING = np.array([-3, -9, 29, 111, 111, 29, -9, -3], np.float32) / 256
+"""The cubic filter that halves an image. It leaves white noise nearly white, at half the deviation."""

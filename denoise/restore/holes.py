@@ -1,0 +1,21 @@
+"""Stand-in values for missing pixels, so that patches and filters can pass over them."""
+
+import numpy as np
+
+_RADII = (1, 3, 9, 27)
+REACH = _RADII[-1]
+
+
+def fill(planes: np.ndarray, valid: np.ndarray) -> np.ndarray:
+    """Replace invalid pixels by a mean of the valid ones around, the nearest counting most; by 0 if none is near."""
+    known = np.concatenate([np.where(valid, planes, 0), valid[None]], dtype=np.float64)
+    integral = np.pad(known, ((0, 0), (REACH + 1, REACH), (REACH + 1, REACH))).cumsum(axis=1).cumsum(axis=2)
+    height, width = valid.shape
+    sums = np.zeros_like(known)
+    for radius in _RADII:
+        before, after = REACH - radius, REACH + radius + 1
+        strips = integral[:, after : after + height] - integral[:, before : before + height]
+        sums += (strips[:, :, after : after + width] - strips[:, :, before : before + width]) / radius**3.5
+    means = sums[:-1] / (sums[-1] + 1e-4)
+    # Rounding hides the last digits of the running sums, which depend on where the tile starts.
+    return np.where(valid, planes, means.round(3)).astype(np.float32)

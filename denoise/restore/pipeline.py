@@ -1,0 +1,121 @@
+"""The denoiser for one group of channels, as a graph of local stages."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+
+from denoise.color import from_opponent, to_opponent
+from denoise.noise.brightness import Stabiliser
+from denoise.noise.model import Noise
+from denoise.parallel.simd import aligned_copy
+from denoise.parallel.tiles import Box, Stage
+from denoise.restore import holes
+from denoise.restore.coding import PatchCoder
+from denoise.restore.groups import refine
+from denoise.restore.presets import Preset, Recipe
+from denoise.restore.scales import halve, merge
+from denoise.sparse.dictionary import Dictionary
+from denoise.sparse.ksvd import Iteration
+from denoise.sparse.omp import Stop
+from denoise.tune import X
+
+Reader = Callable[[Box], tuple[np.ndarray, np.ndarray]]
+"""Gives the planes in a box, and where they are valid."""
+
+_FARTHEST = 1e6
+"""Beyond this many deviations from the centre, float32 cannot resolve the noise: such pixels are left alone."""
+
+
+@dataclass(frozen=True, eq=False)
+class Pipeline:
+    """Everything that was fitted or chosen for one group of channels.
+
+    Its stages work on opponent colours, in units of the noise's deviation around a typical pixel value.
+    """
+
+    noise: Noise
+    centre: float
+    level: float
+    """The noise's deviation, where the picture spans 255."""
+    strengths: np.ndarray
+    """One for each opponent channel."""
+    preset: Preset
+    recipe: Recipe
+    dictionary: Dictionary | None = None
+    history: tuple[Iteration, ...] = ()
+
+    def stages(self, read: Reader, bounds: Box) -> Stage:
+        noisy = Stage(bounds, partial(self._read_filled, read, bounds))
+        result = self._denoise(noisy, scale=0)
+        if self.strengths.min() >= 1:
+            return result
+        # Below full strength, part of the noise goes back evenly, which looks like natural grain.
+        grain = (1 - self.strengths.clip(max=1)).astype(np.float32)[:, None, None]
+        return Stage(bounds, lambda box, clean, planes: clean + grain * (planes - clean), (result, noisy), kept=False)
+
+    def _denoise(self, noisy: Stage, scale: int) -> Stage:
+        fidelity = self.preset.fidelity / self.level
+        estimate = self.coders[scale].stage(noisy, self.preset.stride, fidelity)
+        for settings in self.recipe.rounds:
+            estimate = refine(noisy, estimate, settings, self.deviations(8, scale))
+        if scale + 1 < self.recipe.scales:
+            estimate = merge(estimate, self._denoise(halve(noisy), scale + 1))
+        return estimate
+
+    def deviations(self, size: int, scale: int) -> np.ndarray:
+        """The deviations of a patch's DCT coefficients that the stages are to assume, in their units."""
+        k = 1 if self.noise.is_white else np.array([X[f'ky{min(scale,2)}']]+[X[f'kc{min(scale,2)}']]*(len(self.strengths)-1))[:,None,None]
+        return k * self.noise.dct_deviations(size, scale) / self._sigma * self.strengths.clip(min=1)[:, None, None]
+
+    def stop(self, size: int) -> Stop:
+        tolerance = len(self.strengths) * (size * self.recipe.tolerance) ** 2
+        return Stop(self.preset.max_atoms, tolerance, self.recipe.penalty)
+
+    @cached_property
+    def coders(self) -> list[PatchCoder]:
+        assert self.dictionary is not None
+        size = self.dictionary.patch_shape[0]
+        return [PatchCoder(self.dictionary, self.deviations(size, scale), self.stop(size)) for scale in range(self.recipe.scales)]
+
+    @cached_property
+    def _sigma(self) -> float:
+        return self.noise.sigma
+
+    @cached_property
+    def _stabiliser(self) -> Stabiliser:
+        return Stabiliser(self._sigma, self.centre, self.noise.curve, self.noise.clipped)
+
+    @cached_property
+    def _byte_table(self) -> np.ndarray:
+        return self._stabiliser.forward(np.arange(256)).astype(np.float32)
+
+    def in_reach(self, planes: np.ndarray, valid: np.ndarray) -> np.ndarray:
+        """The valid pixels that are not too far from the centre to be denoised."""
+        low, high = np.float64(self.centre) + np.array([-_FARTHEST, _FARTHEST]) * self._sigma
+        if low <= planes.min() and planes.max() <= high:
+            return valid
+        return valid & ((planes >= low) & (planes <= high)).all(axis=0)
+
+    def from_pixels(self, planes: np.ndarray, valid: np.ndarray) -> np.ndarray:
+        """Convert pixel values to the stages' units. Invalid ones become 0."""
+        if not valid.all():
+            planes = np.where(valid, planes, np.array(self.centre).astype(planes.dtype))
+        if planes.dtype == np.uint8:
+            return to_opponent(self._byte_table.take(planes))
+        # Rounding keeps values that would decay into slow denormals away from the kernels.
+        return to_opponent(self._stabiliser.forward(planes).round(7).astype(np.float32))
+
+    def to_pixels(self, planes: np.ndarray) -> np.ndarray:
+        return self._stabiliser.backward(from_opponent(planes))
+
+    def _read_filled(self, read: Reader, bounds: Box, box: Box) -> np.ndarray:
+        planes, valid = read(box)
+        valid = self.in_reach(planes, valid)
+        if valid.all():
+            return self.from_pixels(planes, valid)
+        around = box.grow(holes.REACH).clip(bounds)
+        planes, valid = read(around)
+        valid = self.in_reach(planes, valid)
+        return holes.fill(self.from_pixels(planes, valid), valid)[:, *box.inside(around)]

@@ -1,0 +1,147 @@
+"""Dictionary learning: alternate sparse coding with an update of the atoms."""
+
+import math
+from collections.abc import Callable, Iterable
+from typing import Literal, NamedTuple
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from denoise.parallel.kernel import kernel
+from denoise.parallel.matrices import product
+from denoise.parallel.pool import Pool
+from denoise.parallel.simd import LANES, aligned_copy, load, padded, splat, store, total, zero, zeros
+from denoise.sparse.omp import BLOCK, Coder, Codes, Stop, decode
+
+Update = Literal["svd", "approximate", "mod"]
+_DUPLICATE_COSINE = 0.99
+
+
+class Iteration(NamedTuple):
+    """The state after one round of coding and updating."""
+
+    error: float
+    """The root mean square of the residual, per entry."""
+    atoms_per_signal: float
+
+
+def learn(
+    batches: Iterable[np.ndarray],
+    atoms: np.ndarray,
+    stop: Stop,
+    *,
+    update: Update,
+    pool: Pool,
+    on_iteration: Callable[[int], None] = lambda done: None,
+) -> tuple[np.ndarray, tuple[Iteration, ...]]:
+    """Improve `atoms` by one iteration on each batch of signals, in the form that `Coder.encode` takes."""
+    length = atoms.shape[1]
+    atoms = aligned_copy(atoms, (len(atoms), padded(length)), atoms.dtype)
+    history = []
+    for signals in batches:
+        blocks = [signals[start : start + BLOCK] for start in range(0, len(signals), BLOCK)]
+        coded = pool.map(Coder(atoms[:, :length], stop).encode, blocks)
+        codes = Codes(*map(np.concatenate, zip(*coded, strict=True)))
+        residual = signals.copy()
+        decode(codes, -atoms, residual)
+        uses = update_atoms(atoms, codes, residual, update)
+        errors = np.einsum("ij,ij->i", residual, residual)
+        history.append(Iteration(math.sqrt(errors.mean(dtype=float) / length), float(codes.counts.mean())))
+        _redraw_dead_atoms(atoms, uses, signals, errors)
+        on_iteration(len(history))
+    return atoms[:, :length].copy(), tuple(history)
+
+
+def update_atoms(atoms: np.ndarray, codes: Codes, residual: np.ndarray, update: Update) -> np.ndarray:
+    """Update the atoms and the residual in place, with the supports fixed. Returns each atom's number of uses."""
+    rows, slots = codes.slots()
+    indices = codes.indices[rows, slots]
+    order = np.argsort(indices.astype(np.min_scalar_type(len(atoms))), kind="stable")  # Narrow: a radix sort.
+    users, values = rows[order], codes.values[rows, slots][order]
+    uses = np.bincount(indices, minlength=len(atoms))
+    starts = np.concatenate([[0], np.cumsum(uses)])
+    if update == "approximate":
+        _power_steps(atoms, starts, users, values, residual, zeros((atoms.shape[1],), atoms.dtype))
+    else:
+        with threadpool_limits(1, "blas"):
+            (_singular_vectors if update == "svd" else _least_squares)(atoms, starts, users, values, residual)
+    return uses
+
+
+def _singular_vectors(atoms: np.ndarray, starts: np.ndarray, users: np.ndarray, values: np.ndarray, residual: np.ndarray) -> None:
+    for k in np.flatnonzero(np.diff(starts)):
+        own = slice(starts[k], starts[k + 1])
+        without = residual[users[own]] + np.outer(values[own], atoms[k])
+        # The first right singular vector, from the small Gram matrix.
+        atom = np.linalg.eigh(without.T @ without)[1][:, -1]
+        atoms[k] = atom if atom @ atoms[k] >= 0 else -atom
+        residual[users[own]] = without - np.outer(without @ atoms[k], atoms[k])
+
+
+def _least_squares(atoms: np.ndarray, starts: np.ndarray, users: np.ndarray, values: np.ndarray, residual: np.ndarray) -> None:
+    from scipy.sparse import csr_array  # Slow to import, and the denoiser does not need it.
+
+    codes = csr_array((values, users, starts), shape=(len(atoms), len(residual)))
+    change = np.linalg.lstsq((codes @ codes.T).toarray(), codes @ residual)[0]
+    residual -= codes.T @ change
+    atoms[:] = unit_rows(atoms + change)
+
+
+@kernel
+def _power_steps(
+    atoms: np.ndarray, starts: np.ndarray, users: np.ndarray, values: np.ndarray, residual: np.ndarray, update: np.ndarray
+) -> None:
+    length = atoms.shape[1]
+    for k in range(len(atoms)):
+        for i in range(0, length, LANES):
+            store(update, i, zero(update))
+        for use in range(starts[k], starts[k + 1]):
+            row, value = users[use] * length, splat(values[use])
+            for i in range(0, length, LANES):
+                without = load(residual, row + i) + value * load(atoms, k * length + i)
+                store(residual, row + i, without)
+                store(update, i, load(update, i) + value * without)
+        norm = 0.0
+        for i in range(length):
+            norm += np.float64(update[i]) * update[i]
+        if norm > 0:
+            scale = 1 / np.sqrt(norm)
+            for i in range(length):
+                atoms[k, i] = update[i] * scale
+        for use in range(starts[k], starts[k + 1]):
+            row, products = users[use] * length, zero(update)
+            for i in range(0, length, LANES):
+                products += load(residual, row + i) * load(atoms, k * length + i)
+            value = splat(total(products))
+            for i in range(0, length, LANES):
+                store(residual, row + i, load(residual, row + i) - value * load(atoms, k * length + i))
+
+
+def _redraw_dead_atoms(atoms: np.ndarray, uses: np.ndarray, signals: np.ndarray, errors: np.ndarray) -> None:
+    """Replace unused and repeated atoms by the signals that are coded worst."""
+    repeats = np.tril(np.abs(product(atoms, atoms.T, atoms.dtype)) > _DUPLICATE_COSINE, -1).any(axis=1)
+    dead = np.flatnonzero((uses == 0) | repeats)[: len(signals)]
+    if len(dead):
+        worst = np.argpartition(-errors, len(dead) - 1)[: len(dead)]
+        worst = np.sort(worst[signals[worst].any(axis=1)])
+        atoms[dead[: len(worst)]] = unit_rows(signals[worst])
+
+
+def unit_rows(rows: np.ndarray) -> np.ndarray:
+    """Scale each row to unit length. Rows of zeros stay so."""
+    norms = np.linalg.norm(rows, axis=1, keepdims=True)
+    return rows / np.where(norms > 0, norms, 1)
+
+
+def overcomplete_dct(shape: tuple[int, ...], count: int) -> np.ndarray:
+    """`count` separable cosine atoms for signals of `shape`, lowest frequencies first. The first is constant."""
+    varying = max(1, sum(length > 1 for length in shape))
+    per_axis = math.ceil(count ** (1 / varying) - 1e-9)
+    atoms, frequency = np.ones((1, 1)), np.zeros(1)
+    for length in [length for length in shape if length > 1] or [1]:
+        waves = np.cos(np.pi * np.outer(np.arange(per_axis), np.arange(length)) / per_axis)
+        if length > 1:
+            waves[1:] -= waves[1:].mean(axis=1, keepdims=True)
+        atoms = np.kron(atoms, unit_rows(waves))
+        frequency = np.add.outer(frequency, np.arange(per_axis) ** 2).ravel()
+    return unit_rows(atoms[np.argsort(frequency, kind="stable")[:count]])

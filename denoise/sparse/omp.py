@@ -1,0 +1,164 @@
+"""Batch orthogonal matching pursuit: it works on the Gram matrix and never forms a residual."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from denoise.parallel.kernel import kernel, subroutine
+from denoise.parallel.matrices import multiply, product
+from denoise.parallel.simd import (
+    LANES, aligned_copy, below, largest, load, lowest_bit, maximum, padded, splat, spread, store, total, zero, zeros,
+)
+
+BLOCK = 1024
+"""Signals in one task: few enough to stay in cache, and to let Ctrl-C through."""
+_BATCH = 32
+"""Signals whose correlations are computed together."""
+
+
+class Stop(NamedTuple):
+    """When to stop adding atoms to a signal. The first rule met wins."""
+
+    max_atoms: int
+    tolerance: float = 0.0
+    """The squared residual norm is within this."""
+    penalty: float = 0.0
+    """The next atom would lower the squared residual norm by less than this."""
+
+    def scaled(self, scale: float) -> "Stop":
+        """The same rules for signals that are multiplied by `scale`."""
+        return Stop(self.max_atoms, self.tolerance * scale * scale, self.penalty * scale * scale)
+
+
+class Codes(NamedTuple):
+    """Signal i is the sum over j < counts[i] of values[i, j] × atom indices[i, j]."""
+
+    counts: np.ndarray
+    indices: np.ndarray
+    values: np.ndarray
+
+    def slots(self) -> tuple[np.ndarray, np.ndarray]:
+        """Every (i, j) that is in use, signal by signal."""
+        rows = np.repeat(np.arange(len(self.counts)), self.counts)
+        return rows, np.arange(len(rows)) - (np.cumsum(self.counts) - self.counts)[rows]
+
+
+class Coder:
+    """A dictionary of unit-length rows, laid out for the kernel."""
+
+    def __init__(self, atoms: np.ndarray, stop: Stop) -> None:
+        count, length = atoms.shape
+        self._stop = stop._replace(max_atoms=min(stop.max_atoms, count, length))
+        # An odd number of vectors in a row keeps the rows from competing for the same cache sets.
+        width = padded(count) | LANES
+        self._columns = aligned_copy(atoms.T, (padded(length), width), atoms.dtype)
+        self._gram = aligned_copy(product(atoms, atoms.T, atoms.dtype), (count, padded(count)), atoms.dtype)
+
+    def encode(self, signals: np.ndarray) -> Codes:
+        """Code C-contiguous rows of the dictionary's dtype, zero-padded to whole vectors."""
+        dtype, (length, width), most = signals.dtype, self._columns.shape, self._stop.max_atoms
+        shape = len(signals), most
+        codes = Codes(np.zeros(len(signals), np.int32), np.empty(shape, np.int32), np.empty(shape, dtype))
+        limits = np.array([self._stop.tolerance, self._stop.penalty, np.finfo(dtype).eps])
+        batch, correlations = zeros((_BATCH, length), dtype), zeros((_BATCH, width), dtype)
+        basis = zeros((most, self._gram.shape[1]), dtype)
+        members, energies = np.empty(_BATCH, np.int32), np.empty(_BATCH)
+        _encode(signals, self._columns, self._gram, limits, *codes, batch, correlations, basis, members, energies)
+        return codes
+
+
+def decode(codes: Codes, atoms: np.ndarray, signals: np.ndarray) -> None:
+    """Add the coded signals to `signals`. Its rows and the atoms are zero-padded to whole vectors."""
+    _decode(*codes, atoms, signals)
+
+
+@kernel
+def _decode(counts: np.ndarray, indices: np.ndarray, values: np.ndarray, atoms: np.ndarray, signals: np.ndarray) -> None:
+    length = atoms.shape[1]
+    for i in range(len(counts)):
+        for j in range(counts[i]):
+            value, atom = splat(values[i, j]), indices[i, j] * length
+            for k in range(0, length, LANES):
+                store(signals, i * length + k, load(signals, i * length + k) + value * load(atoms, atom + k))
+
+
+@kernel
+def _encode(
+    signals: np.ndarray, columns: np.ndarray, gram: np.ndarray, limits: np.ndarray,
+    counts: np.ndarray, indices: np.ndarray, values: np.ndarray,
+    batch: np.ndarray, correlations: np.ndarray, basis: np.ndarray, members: np.ndarray, energies: np.ndarray,
+) -> None:  # fmt: skip
+    length = signals.shape[1]
+    waiting = 0
+    for i in range(len(signals)):
+        squares = zero(signals)
+        for k in range(0, length, LANES):
+            part = load(signals, i * length + k)
+            store(batch, waiting * length + k, part)
+            squares += part * part
+        energy = total(squares)
+        # Most image patches need no atom, and so no correlations.
+        if energy > limits[0] and energy >= limits[1]:
+            members[waiting], energies[waiting] = i, energy
+            waiting += 1
+        if waiting == len(members) or i == len(signals) - 1:
+            multiply(correlations, batch, columns, waiting, length, gram.shape[1])
+            for slot in range(waiting):
+                row = members[slot]
+                counts[row] = _pursue(correlations[slot], energies[slot], gram, limits, basis, indices[row], values[row])
+            waiting = 0
+
+
+@subroutine
+def _pursue(
+    correlations: np.ndarray, energy: float, gram: np.ndarray, limits: np.ndarray,
+    basis: np.ndarray, chosen: np.ndarray, values: np.ndarray,
+) -> int:  # fmt: skip
+    """Code one signal, and return its number of atoms.
+
+    The chosen atoms are orthonormalised as they come. basis[j] holds every atom's correlation with the j-th
+    orthonormal direction, and values[j] the signal's, until the last loop turns those into coefficients.
+    """
+    width = gram.shape[1]
+    tolerance, penalty, epsilon = limits[0], limits[1], limits[2]
+    rounding = 16 * epsilon * epsilon * energy
+    count = 0
+    while count < len(chosen) and energy > tolerance:
+        peaks = zero(gram)
+        for k in range(0, width, LANES):
+            part = load(correlations, k)
+            peaks = maximum(peaks, part * part)
+        peak = largest(peaks)
+        if not peak > rounding:
+            break
+        atom = 0
+        for k in range(0, width, LANES):
+            part = load(correlations, k)
+            at_peak = below(part * part, splat(peak)) ^ 0xFFFF
+            if at_peak:
+                atom = k + lowest_bit(at_peak)
+                break
+        novelty = gram[atom, atom]  # The squared length of what the chosen atoms cannot explain of this one.
+        for j in range(count):
+            novelty -= basis[j, atom] * basis[j, atom]
+        if novelty < 256 * epsilon or peak < penalty * novelty:
+            break
+        values[count] = 1 / np.sqrt(novelty)
+        scale = spread(values, count)
+        values[count] *= correlations[atom]
+        step = spread(values, count)
+        for k in range(0, width, LANES):
+            direction = load(gram, atom * width + k)
+            for j in range(count):
+                direction -= spread(basis, j * width + atom) * load(basis, j * width + k)
+            direction *= scale
+            store(basis, count * width + k, direction)
+            store(correlations, k, load(correlations, k) - step * direction)
+        energy -= peak / novelty
+        chosen[count] = atom
+        count += 1
+    for j in range(count - 1, -1, -1):
+        for later in range(j + 1, count):
+            values[j] -= basis[j, chosen[later]] * values[later]
+        values[j] /= basis[j, chosen[j]]
+    return count
