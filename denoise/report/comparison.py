@@ -1,0 +1,220 @@
+"""Run several denoisers on the same noisy images and score them."""
+
+import math
+import os
+import platform
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from importlib.metadata import packages_distributions, version
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+from numba.core.event import install_recorder
+
+from denoise.noise.synthetic import NoiseKind, check_noise
+from denoise.report.display import detailed_windows
+from denoise.report.methods import Method, MethodLike, choose_methods
+from denoise.report.records import REAL, Comparison, Failure, Record, Sample
+from denoise.report.trials import Shot, Source, Trial, real_trial, synthetic_trial
+from denoise.restore.api import estimate_noise
+
+_SAMPLED_IMAGES = 4
+_SAMPLED_VALUES = 12_000_000  # over all samples; about as many bytes end up in the page
+_WARM_UP_SIDE = 48
+_LIBRARIES = ("ksvd-denoise", "numpy", "scipy", "numba", "scikit-image", "pywavelets")
+
+
+def compare(
+    images: Mapping[str, Source | Shot],
+    *,
+    methods: Iterable[MethodLike] | None = None,
+    levels: Iterable[float] = (10, 25, 50),
+    noise: NoiseKind = "gaussian",
+    blind: bool = False,
+    value_range: tuple[float, float] | None = None,
+    seed: int = 0,
+    progress: Callable[[str, float], None] | None = None,
+) -> Comparison:
+    """Score each method on each image at each noise level.
+
+    Parameters
+    ----------
+    images : mapping
+        From a name to a clean grey or RGB image, as an array or a path; files are read one at a time.
+        Give a `Shot` for each instead to score real noise, with nothing added.
+    methods : iterable, optional
+        Names from `METHODS`, `Method` objects, or functions ``f(noisy, sigma)`` that take and return
+        floats on a 0..255 scale. By default, all of `METHODS` that are installed.
+    levels : iterable of float
+        RMS deviations of the added noise, on a 0..255 scale whatever the images' own.
+    noise : {"gaussian", "poisson", "correlated"}
+        See `denoise.noise.synthetic.add_noise`.
+    blind : bool
+        Withhold sigma from the methods that can estimate it. To them a sigma declares white noise, so
+        it is always withheld for the other kinds.
+    value_range : (float, float), optional
+        Black and white in the images' units; `denoise.metrics.nominal_range` of each by default.
+    seed : int
+        For the added noise.
+    progress : callable, optional
+        Called before each run with a description of it and the fraction of all runs that is done.
+
+    Returns
+    -------
+    Comparison
+        An unusable image or a method that raises becomes one of its `failures`, and the rest go on.
+    """
+    if not isinstance(images, Mapping):
+        raise ValueError('images must be keyed by name, as in {"camera": image}')
+    chosen, levels = choose_methods(methods), sorted({float(level) for level in levels})
+    real = any(isinstance(source, Shot) for source in images.values())
+    _check_request(images, real, levels, noise, value_range, seed)
+    blind = blind or real or noise != "gaussian"
+    settings = {
+        "noise": REAL if real else noise,
+        "levels": [] if real else levels,
+        "blind": blind,
+        "seed": seed,
+        "methods": {method.name: method.description for method in chosen},
+        "value_ranges": {},
+        **_environment(chosen),
+    }
+    trials = [(name, level) for name in images for level in (levels[:1] if real else levels)]
+    pictures = min(len(images), _SAMPLED_IMAGES) * (len(trials) // len(images)) * (len(chosen) + 2)
+    session = _Session(Comparison([], [], [], settings), chosen, blind, _SAMPLED_VALUES // pictures)
+
+    for index, (name, level) in enumerate(trials):
+        source = images[name]
+        try:
+            if isinstance(source, Shot):
+                trial = real_trial(source, value_range)
+            else:
+                trial = synthetic_trial(source, level, noise, seed, value_range)
+            session.begin(name, trial)
+        except (ValueError, OSError) as error:
+            session.refuse(name, source.noisy if isinstance(source, Shot) else source, error)
+            continue
+        for step, method in enumerate(chosen):
+            if progress:
+                done = (index + step / len(chosen)) / len(trials)
+                progress(f"{name}, σ = {trial.sigma:.3g}, {method.name}", done)
+            session.run(method)
+        for label, candidate in source.candidates.items() if isinstance(source, Shot) else ():
+            session.score_candidate(label, candidate)
+    return session.comparison
+
+
+class _Session:
+    """Collects a comparison, one trial at a time."""
+
+    def __init__(self, comparison: Comparison, methods: list[Method], blind: bool, sample_size: int) -> None:
+        self.comparison, self.methods, self.blind, self.sample_size = comparison, methods, blind, sample_size
+        self.warmed: set[tuple[str, int]] = set()
+
+    def begin(self, name: str, trial: Trial) -> None:
+        self.name, self.trial, self.noisy_scores = name, trial, trial.score(trial.noisy)
+        self.sigma, self.correlated = trial.sigma, trial.noise == "correlated"
+        if trial.noise == REAL and not all(method.estimates_noise for method in self.methods):
+            # The true level comes from the reference, which no method may see.
+            estimate = estimate_noise(trial.noisy, value_range=(0, 255))
+            self.sigma, self.correlated = estimate.sigma, estimate.kind == "correlated"
+        scored = self.comparison.settings["value_ranges"]
+        scored[name] = trial.value_range
+        self.sample = None
+        if len(scored) <= _SAMPLED_IMAGES:
+            side = math.isqrt(self.sample_size // (3 if trial.clean.ndim == 3 else 1))
+            self.window = detailed_windows(trial.clean, min(max(side, 128), 512))[0]
+            self.sample = Sample(name, trial.sigma, self._cut(trial.clean), self._cut(trial.noisy))
+            self.comparison.samples.append(self.sample)
+
+    def refuse(self, name: str, source: Source, error: Exception) -> None:
+        failure = Failure(name, str(error).removeprefix(f"{source}: "))
+        if failure not in self.comparison.failures:
+            self.comparison.failures.append(failure)
+
+    def run(self, method: Method) -> None:
+        noisy = self.trial.noisy
+        told = self.sigma * (method.grain_factor if self.correlated else 1)
+        sigma = None if self.blind and method.estimates_noise else told
+        if (method.name, noisy.ndim) not in self.warmed:
+            self.warmed.add((method.name, noisy.ndim))
+            with suppress(Exception):  # a method may need the whole image; the real run reports failures
+                method.run(noisy[:_WARM_UP_SIDE, :_WARM_UP_SIDE].copy(), sigma)
+        try:
+            result, seconds = _timed(method, noisy, sigma)
+            self._keep(method.name, self.trial.finish(result), seconds)
+        except Exception as error:
+            self._fail(method.name, " ".join(str(error).split()) or type(error).__name__)
+
+    def score_candidate(self, label: str, source: Source) -> None:
+        try:
+            if label in self.comparison.settings["methods"]:
+                raise ValueError("a method has the same name as this candidate; rename it")
+            self._keep(label, self.trial.load_candidate(source), None)
+        except (ValueError, OSError) as error:
+            self._fail(label, str(error))
+
+    def _keep(self, method: str, result: np.ndarray, seconds: float | None) -> None:
+        trial = self.trial
+        record = Record(
+            self.name, method, trial.sigma, *trial.score(result), seconds, *self.noisy_scores, trial.noise
+        )
+        self.comparison.records.append(record)
+        if self.sample:
+            self.sample.results[method], self.sample.records[method] = self._cut(result), record
+
+    def _fail(self, method: str, reason: str) -> None:
+        self.comparison.failures.append(Failure(self.name, reason, method, self.trial.sigma))
+
+    def _cut(self, image: np.ndarray) -> np.ndarray:
+        return image[self.window].astype(np.float32)
+
+
+def _timed(method: Method, noisy: np.ndarray, sigma: float | None) -> tuple[np.ndarray, float]:
+    """Time a run, and repeat it if it reached a kernel that the warm-up did not."""
+    for _ in range(2):
+        image = noisy.copy()  # a method may work in place
+        # numba takes this lock both to compile and to load from its cache.
+        with install_recorder("numba:compiler_lock") as compiler:
+            start = perf_counter()
+            result = method.run(image, sigma)
+            seconds = perf_counter() - start
+        if not compiler.buffer:
+            break
+    return result, seconds
+
+
+def _check_request(
+    images: Mapping[str, Source | Shot],
+    real: bool,
+    levels: list[float],
+    noise: str,
+    value_range: tuple[float, float] | None,
+    seed: int,
+) -> None:
+    if not images or not levels:
+        raise ValueError("there is nothing to compare; give at least one image and one level")
+    if real and not all(isinstance(source, Shot) for source in images.values()):
+        raise ValueError("real shots and clean images cannot be averaged together; compare them apart")
+    for level in levels:
+        check_noise(level, noise)
+        if level > 255:
+            raise ValueError(f"level {level:g} is too high; levels are on a 0..255 scale for every image")
+    if value_range is not None and not -math.inf < value_range[0] < value_range[1] < math.inf:
+        raise ValueError(f"the value range must run from low to high, not {value_range}")
+    if seed < 0:
+        raise ValueError(f"the seed must not be negative, as {seed} is")
+
+
+def _environment(methods: list[Method]) -> dict[str, Any]:
+    versions = {"python": platform.python_version()} | {name: version(name) for name in _LIBRARIES}
+    for method in methods:
+        if method.module:
+            # One module may come from several packages, as cv2 does.
+            versions |= {name: version(name) for name in packages_distributions().get(method.module, ())}
+    return {
+        "versions": versions,
+        "machine": f"{platform.system()} {platform.machine()}",
+        "cores": os.cpu_count(),
+    }

@@ -1,0 +1,54 @@
+"""Turn image data into 8-bit pictures to look at, and choose where to look."""
+
+import numpy as np
+
+Window = tuple[slice, slice]
+
+REMOVED_SPAN = 3  # in a picture of removed noise, black and white lie this many deviations from grey
+
+
+def to_8_bit(image: np.ndarray, value_range: tuple[float, float] = (0, 255)) -> np.ndarray:
+    """Map `value_range` to 0..255. NaN is drawn black."""
+    low, high = value_range
+    scaled = (image.astype(np.float64) - low) * (255 / (high - low))
+    return np.rint(np.nan_to_num(scaled).clip(0, 255)).astype(np.uint8)
+
+
+def removed_picture(noisy: np.ndarray, denoised: np.ndarray, sigma: float) -> np.ndarray:
+    """Draw what a denoiser took away around mid-grey, amplified to suit noise of deviation `sigma`."""
+    with np.errstate(invalid="ignore"):
+        removed = np.nan_to_num(noisy.astype(np.float64) - denoised, posinf=0, neginf=0)
+    span = REMOVED_SPAN * (sigma or 1)
+    return to_8_bit(removed, (-span, span))
+
+
+def detailed_windows(image: np.ndarray, side: int, count: int = 1) -> list[Window]:
+    """Find up to `count` windows, at most `side` pixels square, with much detail and no overlap."""
+    height, width = min(side, image.shape[0]), min(side, image.shape[1])
+    windows = [
+        (slice(top, top + height), slice(left, left + width))
+        for top in _starts(image.shape[0], height)
+        for left in _starts(image.shape[1], width)
+    ]
+    windows.sort(key=lambda window: -_detail(image[window]))
+    chosen: list[Window] = []
+    for rows, columns in windows:
+        if all(
+            abs(rows.start - r.start) >= height or abs(columns.start - c.start) >= width for r, c in chosen
+        ):
+            chosen.append((rows, columns))
+        if len(chosen) == count:
+            break
+    return chosen
+
+
+def _starts(length: int, side: int) -> list[int]:
+    steps = min(12, 2 * (length - side) // side + 2)
+    return sorted({round(start) for start in np.linspace(0, length - side, steps)})
+
+
+def _detail(region: np.ndarray) -> float:
+    """The mean difference between neighbouring samples on a sparse grid."""
+    step = max(1, min(region.shape[:2]) // 96)
+    grid = np.nan_to_num(region[::step, ::step].astype(np.float64), posinf=0, neginf=0)
+    return float(sum(np.abs(np.diff(grid, axis=axis)).sum() for axis in (0, 1)) / grid.size)

@@ -1,0 +1,149 @@
+"""The page that explains one denoised photo, for which no clean image is needed."""
+
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+from PIL import Image
+
+from denoise.files.orientation import to_upright
+from denoise.metrics import nominal_range
+from denoise.report.display import REMOVED_SPAN, Window, detailed_windows, removed_picture, to_8_bit
+from denoise.report.model_plots import (
+    plot_atoms,
+    plot_learning,
+    plot_noise_by_brightness,
+    plot_noise_by_frequency,
+)
+from denoise.report.page import figure_uri, pixels_uri, render_page
+from denoise.report.style import figure_of
+from denoise.report.viewer import Box, Scene, make_scene
+
+if TYPE_CHECKING:
+    from denoise.restore.model import Model
+
+# These keep the page under 10 MB even for pure colour noise, which does not compress.
+_WHOLE_PIXELS = 700_000  # a photo up to this size is embedded whole and without loss
+_PREVIEW_PIXELS = 700_000
+_PREVIEW_SIDE = 2400
+_CROP_SIDE = 384
+_CROPS = 3
+
+
+def photo_report(
+    name: str,
+    noisy: np.ndarray,
+    denoised: np.ndarray,
+    model: "Model",
+    *,
+    value_range: tuple[float, float] | None = None,
+    orientation: int = 1,
+) -> str:
+    """Return an HTML page of a photo before and after, what was removed, and the model that did it.
+
+    Parameters
+    ----------
+    name : str
+        The page's title.
+    noisy, denoised : ndarray of shape (H, W) or (H, W, 3)
+    model : Model
+        The model that was applied.
+    value_range : (float, float), optional
+        Black and white in the image's units.
+    orientation : int
+        The EXIF orientation, 1 to 8, by which the arrays are turned for display.
+    """
+    if noisy.shape != denoised.shape or (noisy.ndim != 2 and noisy.shape[2:] != (3,)):
+        raise ValueError(
+            f"a report needs two grey or RGB frames alike, not {noisy.shape} and {denoised.shape}"
+        )
+    noisy, denoised = _upright(noisy, orientation), _upright(denoised, orientation)
+    height, width = noisy.shape[:2]
+    step = _preview_step(height, width)
+    # Skipping pixels keeps the noise's strength, which averaging them would hide.
+    sparse = np.s_[::step, ::step]
+    shown = _display_range(denoised[sparse], value_range)
+    removed_rms = _rms_difference(noisy[sparse], denoised[sparse])
+
+    windows = detailed_windows(denoised, _CROP_SIDE, _CROPS) if step > 1 else []
+    whole = "Whole photo, reduced" if windows else "Whole photo"
+    boxes = [_box(window, height, width) for window in windows]
+    scenes = [_scene(whole, _reduced(noisy, step, shown), _reduced(denoised, step, shown), boxes)]
+    removed = {
+        whole: pixels_uri(removed_picture(noisy[sparse], denoised[sparse], removed_rms), lossy=step > 1)
+    }
+    for number, window in enumerate(windows, 1):
+        title = f"Crop {number}, at x = {window[1].start}, y = {window[0].start}"
+        scenes.append(_scene(title, to_8_bit(noisy[window], shown), to_8_bit(denoised[window], shown), []))
+        removed[title] = pixels_uri(removed_picture(noisy[window], denoised[window], removed_rms))
+
+    return render_page(
+        "photo.html",
+        title=name,
+        size=f"{width}×{height} pixels",
+        noise=model.noise,
+        shown_range="" if shown == (0, 255) else f"{shown[0]:.5g} (black) to {shown[1]:.5g} (white)",
+        scenes=scenes,
+        removed=removed,
+        removed_rms=removed_rms,
+        removed_span=REMOVED_SPAN * removed_rms,
+        plots=_plots(model),
+    )
+
+
+def _upright(image: np.ndarray, orientation: int) -> np.ndarray:
+    turned = to_upright(np.atleast_3d(image), orientation)
+    return turned if image.ndim == 3 else turned[..., 0]
+
+
+def _plots(model: "Model") -> dict[str, str]:
+    axes = {}
+    if model.noise.kind != "none":
+        axes["frequency"] = plot_noise_by_frequency(model.noise)
+        axes["brightness"] = plot_noise_by_brightness(model.noise)
+    if model.dictionary is not None:
+        axes["atoms"] = plot_atoms(model.dictionary.pictures())
+    if model.history:
+        axes["learning"] = plot_learning(model.history)[0]
+    return {name: figure_uri(figure_of(ax)) for name, ax in axes.items()}
+
+
+def _scene(name: str, before: np.ndarray, after: np.ndarray, regions: list[Box]) -> Scene:
+    pictures = [("Original", "Original", before), ("Denoised", "Denoised", after)]
+    return make_scene(name, pictures, regions=regions)
+
+
+def _preview_step(height: int, width: int) -> int:
+    if height * width <= _WHOLE_PIXELS:
+        return 1
+    return math.ceil(max(math.sqrt(height * width / _PREVIEW_PIXELS), max(height, width) / _PREVIEW_SIDE))
+
+
+def _reduced(image: np.ndarray, step: int, shown: tuple[float, float]) -> np.ndarray:
+    """Average squares of `step` pixels, a strip at a time so that no full-size copy is made."""
+    rows = 16 * step
+    strips = (to_8_bit(image[top : top + rows], shown) for top in range(0, len(image), rows))
+    return np.concatenate([np.asarray(Image.fromarray(strip).reduce(step)) for strip in strips])
+
+
+def _display_range(image: np.ndarray, value_range: tuple[float, float] | None) -> tuple[float, float]:
+    """The nominal range, unless deep data uses so little of it that the picture would look blank."""
+    low, high = value_range or nominal_range(image)
+    values = image[np.isfinite(image)]
+    if image.itemsize > 1 and values.size:
+        darkest, brightest = np.percentile(values.astype(np.float64), (0.1, 99.9))
+        if 0 < brightest - darkest < (high - low) / 4:
+            return float(darkest), float(brightest)
+    return low, high
+
+
+def _rms_difference(noisy: np.ndarray, denoised: np.ndarray) -> float:
+    valid = np.isfinite(noisy) & np.isfinite(denoised)
+    difference = np.subtract(noisy[valid], denoised[valid], dtype=np.float64)
+    return math.sqrt(np.mean(difference**2)) if difference.size else 0.0
+
+
+def _box(window: Window, height: int, width: int) -> Box:
+    rows, columns = window
+    left, top = columns.start / width, rows.start / height
+    return left, top, columns.stop / width - left, rows.stop / height - top

@@ -1,0 +1,78 @@
+import io
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from denoise.report.comparison import compare
+from denoise.report.folder import write_comparison
+from denoise.report.methods import Method
+from tests.report.browser import open_page
+from tests.report.scenes import AWKWARD_NAMES
+
+SIDE = 200
+CLOSING_TAG = "</script><b>white"
+
+
+@pytest.fixture(scope="module")
+def report(tmp_path_factory):
+    """A page whose noisy pictures are dark and whose first method's results are white."""
+    folder = tmp_path_factory.mktemp("report")
+    methods = [Method(CLOSING_TAG, lambda noisy, sigma: np.full_like(noisy, 255)), "tv"]
+    images = dict.fromkeys(AWKWARD_NAMES, np.full((SIDE, SIDE), 30, np.uint8))
+    write_comparison(compare(images, methods=methods, levels=[5]), folder)
+    return folder / "report.html"
+
+
+def white_share(page):
+    """How much of the viewer's width shows the right-hand picture, judged from the screen."""
+    pixels = np.asarray(Image.open(io.BytesIO(page.locator("#stage").screenshot())).convert("L"))
+    return pytest.approx((pixels[len(pixels) // 2] > 200).mean(), abs=0.03)
+
+
+def test_slider_moves_by_keyboard_and_mouse(report):
+    with open_page(report) as page:
+        assert white_share(page) == 0.5
+        page.focus("#split")
+        for _ in range(20):
+            page.keyboard.press("ArrowRight")
+        assert white_share(page) == 0.3
+
+        page.hover("#divider")
+        stage = page.locator("#stage").bounding_box()
+        page.mouse.down()
+        page.mouse.move(stage["x"] + 0.1 * stage["width"], stage["y"] + stage["height"] / 2)
+        page.mouse.up()
+        assert white_share(page) == 0.9
+
+        page.select_option("#right", "tv")
+        assert white_share(page) == 0
+
+
+def test_zoom_reaches_real_pixels_and_pans_on_a_narrow_screen(report):
+    with open_page(report, viewport={"width": 340, "height": 640}, device_scale_factor=2) as page:
+
+        def screen_pixels_per_pixel():
+            return 2 * page.locator("#after").bounding_box()["width"] / SIDE
+
+        page.get_by_role("button", name="100%").press("Enter")
+        assert screen_pixels_per_pixel() == 1
+        for _ in range(3):
+            page.press("#stage", "+")
+        assert screen_pixels_per_pixel() == 8
+
+        start = page.evaluate("stage.scrollLeft")
+        page.press("#stage", "ArrowRight")
+        page.wait_for_function("(start) => stage.scrollLeft >= start + 30", arg=start)
+        assert white_share(page) == 0.5
+        for summary in page.locator("summary").all():
+            summary.click()
+        assert page.evaluate("document.documentElement.scrollWidth") <= 340
+
+
+def test_names_stay_text_in_the_page(report):
+    with open_page(report) as page:
+        assert page.locator("b").count() == 0
+        assert page.locator("#scene option").all_text_contents() == [f"{n}, σ = 5" for n in AWKWARD_NAMES]
+        assert set(page.locator("#records td:first-child").all_text_contents()) == set(AWKWARD_NAMES)
+        assert page.text_content("#right-caption").startswith(CLOSING_TAG)
