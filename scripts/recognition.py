@@ -2,7 +2,8 @@
 
 Follows the experiment of Zhan, Wu and Fang: PCA to 98% of the variance, a fixed number of training samples
 per class, and the mean accuracy over seeded splits. A data file is a MATLAB file whose X holds one sample
-per row and whose Y holds the classes.
+per row and whose Y holds the classes. With corrupted pixels the PCA step is left out, as it would spread
+each bad pixel over all the features.
 
     python scripts/recognition.py                      the table for the five public sets
     python scripts/recognition.py ORL.mat:5 -o plots   5 training samples per class, with both plots
@@ -34,7 +35,7 @@ METHODS: dict[str, Callable[[int], TransformerMixin]] = {
     "sparse PCA": lambda size: SparsePCA(size, alpha=0.1, method="cd", tol=1e-4, random_state=0),
 }
 # Okabe and Ito's colours, with a marker each for readers who cannot tell them apart.
-STYLES = [("#D55E00", "o"), ("#0072B2", "s"), ("#000000", "^"), ("#009E73", "D"), ("#CC79A7", "v")]
+STYLES = [("#D55E00", "o-"), ("#0072B2", "s-"), ("#000000", "^-"), ("#009E73", "D-"), ("#CC79A7", "v--")]
 DIMENSIONS = (5, 10, 15, 20, 30, 40)
 CORRUPTED_SHARES = (0.0, 0.1, 0.2, 0.3, 0.4)
 
@@ -128,8 +129,8 @@ def plot(path: Path, title: str, label: str, positions: Iterable[float], scores:
     figure = Figure(figsize=(7, 4), layout="constrained")
     axes = figure.subplots()
     curves = zip(METHODS, STYLES, scores.mean(axis=0).T, scores.std(axis=0).T, strict=True)
-    for name, (color, marker), mean, deviation in curves:
-        axes.plot(positions, mean, color=color, marker=marker, label=name)
+    for name, (color, style), mean, deviation in curves:
+        axes.plot(positions, mean, style, color=color, markerfacecolor="none", label=name)
         axes.fill_between(positions, mean - deviation, mean + deviation, color=color, alpha=0.1, linewidth=0)
     axes.set(xlabel=label, ylabel="Accuracy (%)", xticks=positions)
     axes.set_title(title, parse_math=False)
@@ -154,7 +155,8 @@ def run(path: Path, per_class: int | None, options: argparse.Namespace) -> None:
         return
     options.output.mkdir(parents=True, exist_ok=True)
     stem = f"{path.stem}-{per_class}"
-    plot(options.output / f"{stem}-dimension.png", title, "Dimensions", dimensions, scores)
+    kept = np.isfinite(scores).all(axis=(0, 2)).sum()
+    plot(options.output / f"{stem}-dimension.png", title, "Dimensions", dimensions[:kept], scores[:, :kept])
 
     by_share = []
     for share in CORRUPTED_SHARES:

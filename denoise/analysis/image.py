@@ -1,0 +1,155 @@
+"""The patch analysis of one image."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from numbers import Integral
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from denoise.analysis.clusters import group_patches
+from denoise.analysis.outliers import find_outliers
+from denoise.analysis.patch_model import PATCH, fit_patch_model, patches_at
+from denoise.analysis.result import Analysis, Cluster
+from denoise.analysis.scores import Score, score_regions
+from denoise.metrics import default_range
+from denoise.restore.api import fit
+from denoise.restore.model import Model
+
+MIN_SIDE = 2 * PATCH
+MAX_CLUSTERS = 8  # as many as there are colours that every reader can tell apart
+_PATCHES_PER_CLUSTER = 1000
+
+
+def analyze(
+    image: ArrayLike,
+    *,
+    reference: ArrayLike | None = None,
+    n_clusters: int = 6,
+    sigma: float | None = None,
+    preset: str = "balanced",
+    seed: int = 0,
+    workers: int | None = None,
+    progress: Callable[[str, float], None] | None = None,
+) -> Analysis:
+    """Find an image's kinds of patch and its hot pixels, and how the denoiser treats each kind.
+
+    RSLPP_AGE is fitted to at most 3,000 patches of 8×8 pixels and applied to the whole image.
+
+    Parameters
+    ----------
+    image : array_like of shape (H, W) or (H, W, 3)
+        Grey or RGB, in any units, at least 16 pixels on each side.
+    reference : array_like, optional
+        The same picture without noise. With it the image is denoised, and each cluster is scored.
+    n_clusters : int
+        From 2 to 8. An image with fewer kinds of patch gets fewer.
+    sigma, preset, seed, workers, progress
+        As for `denoise`. The result does not depend on `workers`.
+
+    Examples
+    --------
+    >>> from skimage.data import camera
+    >>> image = camera()[:256, :256].copy()
+    >>> image[200, 50] = 255
+    >>> analyze(image).hot_pixels[["x", "y"]].tolist()
+    [(50, 200)]
+    """
+    image = _checked(image, "image")
+    reference = None if reference is None else _checked(reference, "reference")
+    _check_request(image, reference, n_clusters)
+    progress = progress or (lambda stage, fraction: None)
+    denoiser = fit(image, sigma=sigma, preset=preset, seed=seed, workers=workers, progress=progress)
+
+    progress("analysing", 0.0)
+    rng = np.random.default_rng(seed)
+    channels = np.atleast_3d(image)
+    model = fit_patch_model(channels, rng)
+    if not model.convergence.converged:
+        warnings.warn("RSLPP_AGE has not converged on this image; the maps may be rough", stacklevel=2)
+    progress("analysing", 0.35)
+    grouping = group_patches(channels, model, n_clusters, rng, workers)
+    progress("analysing", 0.6)
+    outliers, hot_pixels = find_outliers(channels, model, workers)
+    sizes = [np.count_nonzero(grouping.labels == label) for label in range(len(grouping.members))]
+    progress("analysing", 1.0)
+
+    scores: Sequence[Score | None] = [None] * len(sizes)
+    whole = data_range = None
+    if reference is not None:
+        data_range = default_range(reference)
+        denoised = denoiser.apply(image, workers=workers, progress=progress)
+        whole, *scores = score_regions(image, denoised, reference, grouping.labels, data_range, workers)
+
+    clusters = [
+        _describe(image, denoiser, members[:_PATCHES_PER_CLUSTER], typical, size / sum(sizes), score)
+        for members, typical, size, score in zip(
+            grouping.members, grouping.typical, sizes, scores, strict=True
+        )
+    ]
+    return Analysis(
+        image=image,
+        clusters=tuple(clusters),
+        labels=grouping.labels,
+        outliers=outliers,
+        hot_pixels=hot_pixels,
+        noise_sigma=float(denoiser.noise.sigma),
+        score=whole,
+        data_range=data_range,
+        convergence=model.convergence,
+        training_patches=model.n_patches,
+        preset=preset,
+        seed=int(seed),
+    )
+
+
+def _checked(image: ArrayLike, name: str) -> np.ndarray:
+    image = np.asarray(image)
+    if image.ndim == 3 and image.shape[2] == 1:
+        image = image[..., 0]
+    if image.ndim < 2 or image.shape[2:] not in [(), (3,)]:
+        raise ValueError(f"the {name} has shape {image.shape}; give one grey (H, W) or RGB (H, W, 3) picture")
+    if image.dtype.kind not in "iuf":
+        raise ValueError(f"the {name} holds {image.dtype} values; give integers or floats")
+    if image.dtype.kind == "f" and not np.isfinite(image).all():
+        raise ValueError(f"the {name} holds NaN or infinite values; fill them in or crop them away")
+    return image
+
+
+def _check_request(image: np.ndarray, reference: np.ndarray | None, n_clusters: int) -> None:
+    if min(image.shape[:2]) < MIN_SIDE:
+        raise ValueError(
+            f"the image is {_size(image)}, which gives too few patches; give at least {MIN_SIDE}×{MIN_SIDE}"
+        )
+    if not any((row != image[0, 0]).any() for row in image):
+        raise ValueError("the image is constant, so there is nothing to analyse; give one with detail")
+    if reference is not None and reference.shape != image.shape:
+        raise ValueError(
+            f"the image is {_size(image)} but the reference is {_size(reference)}; give one that matches"
+        )
+    if not isinstance(n_clusters, Integral) or not 2 <= n_clusters <= MAX_CLUSTERS:
+        raise ValueError(f"the number of clusters must be from 2 to {MAX_CLUSTERS}, not {n_clusters!r}")
+
+
+def _size(image: np.ndarray) -> str:
+    return f"{image.shape[1]}×{image.shape[0]} {'grey' if image.ndim == 2 else 'RGB'}"
+
+
+def _describe(
+    image: np.ndarray,
+    denoiser: Model,
+    members: np.ndarray,
+    typical: np.ndarray,
+    share: float,
+    score: Score | None,
+) -> Cluster:
+    channels = np.atleast_3d(image)
+    patches = np.moveaxis(patches_at(channels, typical), 1, -1)
+    return Cluster(
+        share=float(share),
+        contrast=float(patches_at(channels, members).std(axis=(2, 3), dtype=np.float64).mean()),
+        mean_atoms=float(denoiser.count_atoms(image, members).mean()),
+        typical_patches=patches.reshape(-1, PATCH, PATCH, *image.shape[2:]),
+        typical_corners=typical,
+        score=score,
+    )

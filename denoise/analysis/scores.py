@@ -1,0 +1,56 @@
+"""PSNR before and after denoising, within each region of an image."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from denoise.parallel.pool import map_blocks
+
+_STRIP_ROWS = 32
+
+
+@dataclass(frozen=True)
+class Score:
+    """PSNR against the reference, in decibels; infinite where the pixels equal it."""
+
+    before: float
+    after: float
+
+    @property
+    def gain(self) -> float:
+        return 0.0 if self.before == self.after else self.after - self.before
+
+
+def score_regions(
+    noisy: np.ndarray,
+    denoised: np.ndarray,
+    reference: np.ndarray,
+    labels: np.ndarray,
+    data_range: float,
+    workers: int | None,
+) -> list[Score]:
+    """Return the whole image's score, then one for each label from 0 up."""
+    count = int(labels.max()) + 1
+
+    def sum_strip(top: int) -> list[np.ndarray]:
+        """For each label: its pixels, and their summed squared errors before and after."""
+        rows = slice(top, top + _STRIP_ROWS)
+        strip_labels = labels[rows].ravel().astype(np.intp)
+        sums = [np.bincount(strip_labels, minlength=count)]
+        for image in (noisy, denoised):
+            errors = np.subtract(image[rows], reference[rows], dtype=np.float64).reshape(
+                len(strip_labels), -1
+            )
+            errors /= data_range
+            squares = np.square(errors, out=errors) @ np.full(errors.shape[1], 1 / errors.shape[1])
+            sums.append(np.bincount(strip_labels, squares, count))
+        return sums
+
+    by_label = np.sum(map_blocks(sum_strip, range(0, len(labels), _STRIP_ROWS), workers), axis=0).T
+    regions = [by_label.sum(axis=0), *by_label]
+    return [Score(_decibels(before / size), _decibels(after / size)) for size, before, after in regions]
+
+
+def _decibels(mean_square: float) -> float:
+    return -10 * math.log10(mean_square) if mean_square else math.inf

@@ -1,0 +1,130 @@
+"""`denoise analyze`: map an image's kinds of patch and its outliers."""
+
+import warnings
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from cyclopts import Parameter
+
+from denoise.cli import terminal
+from denoise.cli.settings import CommonSettings, PresetName
+
+if TYPE_CHECKING:
+    from denoise.analysis.result import Analysis
+
+
+def analyze(
+    image: Path,
+    /,
+    *,
+    output: Annotated[Path, Parameter(alias="-o")],
+    reference: Path | None = None,
+    clusters: int = 6,
+    preset: PresetName = "balanced",
+    sigma: float | None = None,
+    seed: int = 0,
+    workers: int | None = None,
+    max_megapixels: float = CommonSettings.max_megapixels,
+    overwrite: bool = False,
+    json: bool = False,
+    quiet: Annotated[bool, Parameter(alias="-q")] = False,
+) -> int:
+    """Show what an image is made of, where its hot pixels are, and where denoising helps most.
+
+    Parameters
+    ----------
+    image
+        A grey or colour image; of several frames, the first.
+    output
+        The folder for the pictures, analysis.json and report.html.
+    reference
+        A clean copy of the image: denoise it, and give the PSNR gained in each cluster.
+    clusters
+        How many kinds of patch to tell apart, from 2 to 8.
+    preset
+        The denoiser whose atoms are counted and whose gain is measured.
+    sigma
+        Deviation of white noise, in the image's own units. By default the noise is measured.
+    seed
+        Seed of the random choices.
+    workers
+        Threads to use; all allowed cores by default. The result does not depend on it.
+    max_megapixels
+        Refuse a file that claims more pixels than this.
+    overwrite
+        Replace an earlier analysis in the folder.
+    json
+        Print analysis.json instead of the table.
+    quiet
+        Print no progress and no table.
+    """
+    settings = CommonSettings(sigma=sigma, seed=seed, workers=workers, max_megapixels=max_megapixels)
+    settings.check()
+
+    from denoise.analysis.image import analyze as analyze_image
+    from denoise.files import FileError, read_picture
+    from denoise.report.analysis import OUTPUT_NAMES, write_analysis
+
+    _check_output(output, OUTPUT_NAMES, [image, reference or image], overwrite)
+    with warnings.catch_warnings(record=True) as notices:
+        warnings.simplefilter("always", UserWarning)
+        pixels = read_picture(image, settings.read_options)
+        clean = read_picture(reference, settings.read_options) if reference else None
+        with terminal.progress_bar(image.name, quiet=quiet) as progress:
+            try:
+                analysis = analyze_image(
+                    pixels,
+                    reference=clean,
+                    n_clusters=clusters,
+                    sigma=sigma,
+                    preset=preset,
+                    seed=seed,
+                    workers=workers,
+                    progress=progress,
+                )
+            except ValueError as error:
+                raise FileError(image, str(error)) from error
+            progress("writing the report", 1)
+            write_analysis(analysis, output, name=image.name, workers=workers)
+    for message in dict.fromkeys(str(n.message) for n in notices if issubclass(n.category, UserWarning)):
+        terminal.warning(f"{image}: {message}")
+
+    if json:
+        print((output / "analysis.json").read_text(encoding="utf-8"), end="")
+    elif not quiet:
+        _print_summary(analysis)
+        terminal.result(f"Open {output / 'report.html'} for the maps.")
+    return 0
+
+
+def _check_output(output: Path, names: tuple[str, ...], inputs: list[Path], overwrite: bool) -> None:
+    """Refuse now what could not be written after the work, without making the folder yet."""
+    from denoise.files import FileError, check_writable
+
+    missing = [folder for folder in (output, *output.parents) if not folder.exists()]
+    if not missing and not output.is_dir():
+        raise FileError(output, "is a file; give -o a folder")
+    for path in missing[-1:] or [output / name for name in names]:
+        if path.exists() and any(source.exists() and path.samefile(source) for source in inputs):
+            raise FileError(path, "is an input, and the analysis would replace it; give -o another folder")
+        check_writable(path, overwrite=overwrite)
+
+
+def _print_summary(analysis: "Analysis") -> None:
+    from denoise.report.analysis import amount
+    from denoise.report.analysis_plots import percent
+    from denoise.report.style import decibels
+
+    rows = [["cluster", "share", "contrast", "atoms", "gain dB" if analysis.score else ""]]
+    for label, cluster in enumerate(analysis.clusters):
+        gain = decibels(cluster.score.gain) if cluster.score else ""
+        atoms = f"{cluster.mean_atoms:.2f}"
+        rows.append([str(label), percent(cluster.share), amount(cluster.contrast), atoms, gain])
+    for first, *cells in rows:
+        terminal.result((f"{first:<7}" + "".join(f"{cell:>10}" for cell in cells)).rstrip())
+    if analysis.score:
+        terminal.result(
+            f"PSNR {decibels(analysis.score.before)} -> {decibels(analysis.score.after)} dB "
+            f"(range {amount(analysis.data_range or 0)})"
+        )
+    terminal.result(f"Likely hot pixels: {len(analysis.hot_pixels):,}")

@@ -1,0 +1,117 @@
+"""Write a patch analysis into a folder: its figures, its pictures and the page."""
+
+import base64
+import io
+import json
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+from PIL import Image
+
+from denoise.analysis.result import Analysis
+from denoise.files import atomic_write
+from denoise.parallel.pool import Pool
+from denoise.report import analysis_pictures as pictures
+from denoise.report.analysis_plots import convergence_figure, percent, plot_cluster_gain
+from denoise.report.page import pixels_uri, render_page
+from denoise.report.style import decibels, figure_of
+
+OUTPUT_NAMES = (
+    "analysis.json",
+    "hot_pixels.csv",
+    "clusters.png",
+    "patches.png",
+    "outliers.png",
+    "convergence.png",
+    "cluster_gain.png",
+    "report.html",
+)
+_CLOSE_UPS = 24
+
+
+def write_analysis(
+    analysis: Analysis, folder: Path | str, *, name: str = "image", workers: int | None = None
+) -> None:
+    """Write the files of `OUTPUT_NAMES`, replacing any that exist. `name` heads the page.
+
+    ``cluster_gain.png`` needs a reference. Without one, an earlier analysis's copy is removed.
+    """
+    folder = Path(folder)
+    folder.mkdir(parents=True, exist_ok=True)
+    summary = {"image": name, **analysis.summary()}
+    _write(folder / "analysis.json", (json.dumps(summary, indent=2, allow_nan=False) + "\n").encode())
+    lines = ["x,y,channel,excess", *(",".join(map(str, hot.values())) for hot in summary["hot_pixels"]), ""]
+    _write(folder / "hot_pixels.csv", "\n".join(lines).encode())
+
+    shown, brightest = pictures.display_range(analysis.image), pictures.outlier_range(analysis)
+    patches = pictures.patch_rows(analysis)
+
+    def draw_plots() -> dict[str, str]:
+        _save(pictures.patch_sheet(patches), folder / "patches.png")
+        uris = {"convergence": _save_figure(convergence_figure(analysis), folder / "convergence.png")}
+        if analysis.score:
+            uris["gain"] = _save_figure(figure_of(plot_cluster_gain(analysis)), folder / "cluster_gain.png")
+        else:
+            (folder / "cluster_gain.png").unlink(missing_ok=True)
+        return uris
+
+    def draw_clusters() -> dict[str, str]:
+        picture = pictures.cluster_map(analysis, shown)
+        _save(picture, folder / "clusters.png")
+        return {"clusters": pixels_uri(np.asarray(pictures.cluster_preview(picture)), lossy=True)}
+
+    def draw_outliers() -> dict[str, str]:
+        picture = pictures.outlier_map(analysis, brightest)
+        _save(picture, folder / "outliers.png")
+        preview = pictures.outlier_preview(picture, analysis.hot_pixels)
+        return {"outliers": pixels_uri(np.asarray(preview), lossy=True)}
+
+    tasks: list[Callable[[], dict[str, str]]] = [draw_plots, draw_outliers, draw_clusters]
+    with Pool(workers) as pool:
+        uris = {key: uri for drawn in pool.map(lambda task: task(), tasks) for key, uri in drawn.items()}
+
+    page = render_page(
+        "analysis.html",
+        title=f"Patch analysis of {name}",
+        analysis=analysis,
+        summary=summary,
+        uris=uris,
+        colors=pictures.CLUSTER_COLORS,
+        patches=[[pixels_uri(patch) for patch in row] for row in patches],
+        color_bar=pixels_uri(pictures.OUTLIER_COLORS[None]),
+        brightest=brightest,
+        close_ups=[
+            (hot, pixels_uri(pictures.close_up(analysis.image, hot["x"], hot["y"], shown)))
+            for hot in summary["hot_pixels"][:_CLOSE_UPS]
+        ],
+        decibels=decibels,
+        percent=percent,
+        amount=amount,
+    )
+    _write(folder / "report.html", page.encode())
+
+
+def amount(value: float) -> str:
+    """Write a value in the image's units to three digits, but a 16-bit one in full."""
+    return f"{value:.0f}" if 100 <= abs(value) < 1e6 else f"{value:.3g}"
+
+
+def _save(picture: Image.Image, path: Path) -> None:
+    with atomic_write(path) as temporary:
+        picture.save(temporary, compress_type=zlib.Z_RLE)  # Noise has no repeats worth a search.
+
+
+def _save_figure(figure: Figure, path: Path) -> str:
+    """Draw a figure once, for both its file and the page."""
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format="png", dpi=130)
+    _write(path, buffer.getvalue())
+    return f"data:image/png;base64,{base64.b64encode(buffer.getvalue()).decode()}"
+
+
+def _write(path: Path, content: bytes) -> None:
+    with atomic_write(path) as temporary:
+        temporary.write_bytes(content)
