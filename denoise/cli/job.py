@@ -14,6 +14,7 @@ from denoise.cli.terminal import ProgressCallback
 from denoise.files import FileError, atomic_write, check_writable, read_image
 from denoise.files.conversion import plan_conversion
 from denoise.files.errors import reason
+from denoise.files.look import as_min_is_black
 from denoise.files.orientation import Box, cut, stored_box
 from denoise.files.picture import Picture, without_lone_sample
 from denoise.files.reading import ImageFile
@@ -152,6 +153,7 @@ def _report_page(name: str, noisy: Picture, denoised: Picture, box: Box | None, 
     """Report on the first frame of the first part."""
     from denoise.report.photo import photo_report
 
+    noisy, denoised = as_min_is_black(noisy), as_min_is_black(denoised)
     index = next(parts.split(noisy, None)).index
     pair = cut(noisy.pixels, box)[index], denoised.pixels[index]
     before, after = (without_lone_sample(pixels[(0,) * (pixels.ndim - 3)]) for pixels in pair)

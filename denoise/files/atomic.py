@@ -1,5 +1,6 @@
 """Writing so that a file's final name only ever holds a complete file."""
 
+import io
 import os
 import shutil
 import threading
@@ -47,6 +48,20 @@ def atomic_write(path: str | os.PathLike[str], *, overwrite: bool = True) -> Ite
         if temporary is not None:
             temporary.unlink(missing_ok=True)
             _unfinished.discard(temporary)
+
+
+class CheckedFile(io.BufferedWriter):
+    """A file to write that keeps its descriptor to itself.
+
+    Given the descriptor, NumPy's `tofile` and Pillow write past Python, and overlook it when a full disk
+    cuts their last write short.
+    """
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(io.FileIO(path, "w"))
+
+    def fileno(self) -> int:
+        raise io.UnsupportedOperation("fileno")
 
 
 def abandon_writes() -> None:

@@ -19,6 +19,7 @@ MAKERS = {
     "deep.png": lambda path: save(path, _DEEP),
     "moving.png": lambda path: save_animation(path, [_RGB, _RGB[::-1]]),
     "photo.tif": lambda path: Image.fromarray(_RGB).save(path, **_PHOTO),
+    "plain.tif": lambda path: save(path, _RGB),
     "tiled.tif": lambda path: save(path, _DEEP, tile=(16, 16), compression="lzw"),
     "imagej.tif": lambda path: save(path, _STACK, imagej=True),
     "stack.ome.tif": lambda path: save(path, _STACK, compression="zlib"),

@@ -4,6 +4,8 @@ import stat
 import pytest
 
 from denoise.files import FileError, atomic_write
+from tests.files.damage import MAKERS
+from tests.files.samples import convert
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX permissions and links")
 
@@ -45,3 +47,22 @@ def test_new_files_get_ordinary_permissions_and_replaced_ones_keep_theirs(tmp_pa
 def test_the_longest_name_can_be_written(tmp_path):
     write(tmp_path / ("a" * 251 + ".txt"), "text")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["text"]
+
+
+@pytest.mark.parametrize("name", MAKERS)
+def test_a_disk_that_fills_at_any_point_leaves_no_output(tmp_path, name):
+    """A limit on file size fails a write part of the way through, as a full disk does."""
+    resource = pytest.importorskip("resource")
+    source, output = tmp_path / name, tmp_path / f"out-{name}"
+    MAKERS[name](source)
+    convert(source, output)
+    size, limits = output.stat().st_size, resource.getrlimit(resource.RLIMIT_FSIZE)
+    output.unlink()
+    for room in (0, size // 2, size - 1):
+        resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
+        try:
+            with pytest.raises(FileError, match="cannot be written"):
+                convert(source, output)
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+        assert list(tmp_path.iterdir()) == [source]

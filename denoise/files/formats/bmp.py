@@ -6,6 +6,7 @@ import imagecodecs
 import numpy as np
 from PIL.BmpImagePlugin import BmpImageFile
 
+from denoise.files.atomic import CheckedFile
 from denoise.files.formats.pillow import from_array, open_image, to_array
 from denoise.files.options import ReadOptions
 from denoise.files.picture import Metadata, Picture
@@ -28,7 +29,8 @@ def write(path: Path, pictures: list[Picture], quality: int | None) -> None:
     (picture,) = pictures
     frame, dpi = picture.frames()[0], picture.metadata.dpi or (0, 0)
     if picture.alpha is None:
-        from_array(frame).save(path, "BMP", dpi=dpi)
+        with CheckedFile(path) as file:
+            from_array(frame).save(file, "BMP", dpi=dpi)
     else:  # Pillow's header does not declare alpha, so readers would ignore it
         rgba = np.ascontiguousarray(frame if picture.color == "rgb" else frame[..., [0, 0, 0, 1]])
         path.write_bytes(imagecodecs.bmp_encode(rgba, ppm=round(dpi[0] / 0.0254)))

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from denoise.files.atomic import CheckedFile
 from denoise.files.axes import AXES_HELP, check_axes_fit, frame_axes, from_stored, to_stored
 from denoise.files.errors import UnsupportedError
 from denoise.files.options import ReadOptions
@@ -36,7 +37,7 @@ def read(path: Path, options: ReadOptions) -> list[Picture]:
 def write(path: Path, pictures: list[Picture], quality: int | None) -> None:
     (picture,) = pictures
     axes = picture.metadata.native
-    with path.open("wb") as file:
+    with CheckedFile(path) as file:
         np.save(file, to_stored(picture.pixels, axes) if axes else without_lone_sample(picture.pixels))
 
 

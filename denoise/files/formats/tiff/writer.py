@@ -5,6 +5,7 @@ from typing import Any
 
 from tifffile import PHOTOMETRIC, TiffFile, TiffWriter
 
+from denoise.files.atomic import CheckedFile
 from denoise.files.axes import to_stored
 from denoise.files.exif import PREFIX, byte_order
 from denoise.files.formats.tiff import layout, ome
@@ -23,7 +24,7 @@ def write(path: Path, pictures: list[Picture], quality: int | None) -> None:
     xml = layouts[0].ome_xml
     first_tags: list[Tag] = [(layout.DESCRIPTION, _ASCII, 0, ome.for_output(xml, pictures))] if xml else []
     linked: list[dict[int, Any]] = []  # for each page that has links, the directories still to be written
-    with TiffWriter(path, byteorder=order, bigtiff=bigtiff, ome=False) as file:
+    with CheckedFile(path) as output, TiffWriter(output, byteorder=order, bigtiff=bigtiff, ome=False) as file:
         for picture, native in zip(pictures, layouts, strict=True):
             if exif := picture.metadata.exif:
                 from denoise.files.formats.tiff.exif_directories import link, parse
