@@ -3,8 +3,9 @@
 import math
 import os
 import platform
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from importlib.metadata import packages_distributions, version
 from time import perf_counter
 from typing import Any
@@ -82,7 +83,7 @@ def compare(
     }
     trials = [(name, level) for name in images for level in (levels[:1] if real else levels)]
     pictures = min(len(images), _SAMPLED_IMAGES) * (len(trials) // len(images)) * (len(chosen) + 2)
-    session = _Session(Comparison([], [], [], settings), chosen, blind, _SAMPLED_VALUES // pictures)
+    collector = _Collector(Comparison([], [], [], settings), chosen, blind, _SAMPLED_VALUES // pictures)
 
     for index, (name, level) in enumerate(trials):
         source = images[name]
@@ -91,21 +92,21 @@ def compare(
                 trial = real_trial(source, value_range)
             else:
                 trial = synthetic_trial(source, level, noise, seed, value_range)
-            session.begin(name, trial)
+            collector.begin(name, trial)
         except (ValueError, OSError) as error:
-            session.refuse(name, source.noisy if isinstance(source, Shot) else source, error)
+            collector.refuse(name, source.noisy if isinstance(source, Shot) else source, error)
             continue
         for step, method in enumerate(chosen):
             if progress:
                 done = (index + step / len(chosen)) / len(trials)
                 progress(f"{name}, σ = {trial.sigma:.3g}, {method.name}", done)
-            session.run(method)
+            collector.run(method)
         for label, candidate in source.candidates.items() if isinstance(source, Shot) else ():
-            session.score_candidate(label, candidate)
-    return session.comparison
+            collector.score_candidate(label, candidate)
+    return collector.comparison
 
 
-class _Session:
+class _Collector:
     """Collects a comparison, one trial at a time."""
 
     def __init__(self, comparison: Comparison, methods: list[Method], blind: bool, sample_size: int) -> None:
@@ -117,7 +118,8 @@ class _Session:
         self.sigma, self.correlated = trial.sigma, trial.noise == "correlated"
         if trial.noise == REAL and not all(method.estimates_noise for method in self.methods):
             # The true level comes from the reference, which no method may see.
-            estimate = estimate_noise(trial.noisy, value_range=(0, 255))
+            with _warnings_about(name):
+                estimate = estimate_noise(trial.noisy, value_range=(0, 255))
             self.sigma, self.correlated = estimate.sigma, estimate.kind == "correlated"
         scored = self.comparison.settings["value_ranges"]
         scored[name] = trial.value_range
@@ -139,10 +141,12 @@ class _Session:
         sigma = None if self.blind and method.estimates_noise else told
         if (method.name, noisy.ndim) not in self.warmed:
             self.warmed.add((method.name, noisy.ndim))
-            with suppress(Exception):  # a method may need the whole image; the real run reports failures
+            # A method may need the whole image. The real run reports what matters.
+            with suppress(Exception), warnings.catch_warnings(action="ignore"):
                 method.run(noisy[:_WARM_UP_SIDE, :_WARM_UP_SIDE].copy(), sigma)
         try:
-            result, seconds = _timed(method, noisy, sigma)
+            with _warnings_about(f"{self.name}: {method.name}"):
+                result, seconds = _timed(method, noisy, sigma)
             self._keep(method.name, self.trial.finish(result), seconds)
         except Exception as error:
             self._fail(method.name, " ".join(str(error).split()) or type(error).__name__)
@@ -169,6 +173,15 @@ class _Session:
 
     def _cut(self, image: np.ndarray) -> np.ndarray:
         return image[self.window].astype(np.float32)
+
+
+@contextmanager
+def _warnings_about(subject: str) -> Iterator[None]:
+    """Say which of the many runs a warning came from."""
+    with warnings.catch_warnings(record=True) as caught:
+        yield
+    for warning in caught:
+        warnings.warn(f"{subject}: {warning.message}", warning.category, stacklevel=1)
 
 
 def _timed(method: Method, noisy: np.ndarray, sigma: float | None) -> tuple[np.ndarray, float]:

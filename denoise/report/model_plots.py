@@ -23,6 +23,7 @@ _CHANNEL_LOOKS = (
     ("#009E73", "D", "-."),
 )
 _DEVIATION = "Noise deviation (image units)"
+_FREQUENCY_TICKS = (0.02, 0.05, 0.1, 0.2, 0.5)
 _MOST_ATOMS = 1024
 
 
@@ -35,6 +36,9 @@ def plot_noise_by_frequency(noise: "NoiseModel", *, ax: Axes | None = None) -> A
         ax.plot(frequencies, channel, color=color, marker=marker, markersize=4, linestyle=dashes, label=name)
     if len(deviations) > 1:
         ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=3, frameon=False)
+    ax.set_xscale("log")
+    ax.minorticks_off()
+    ax.set_xticks(_FREQUENCY_TICKS, [f"{tick:g}" for tick in _FREQUENCY_TICKS])
     ax.set(xlabel="Spatial frequency (cycles per pixel)", ylabel=_DEVIATION)
     return _from_zero(ax, deviations)
 
@@ -43,7 +47,11 @@ def plot_noise_by_brightness(noise: "NoiseModel", *, ax: Axes | None = None) -> 
     """Plot the noise's deviation against the brightness of the image."""
     ax = prepare_axes(ax, size=_SIZE)
     levels, deviations = noise.by_brightness()
-    ax.plot(levels, deviations, color="black", marker="o", markersize=4)
+    if np.ptp(deviations):
+        ax.plot(levels, deviations, color="black", marker="o", markersize=4)
+    else:
+        ax.axhline(deviations[0], color="black")
+        ax.set_xticks([0, 1], ["darkest", "brightest"])
     ax.set(xlabel="Brightness (image units)", ylabel=_DEVIATION)
     return _from_zero(ax, deviations)
 

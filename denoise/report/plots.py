@@ -42,7 +42,8 @@ def plot_gain(records: Iterable[Record], *, ax: Axes | None = None) -> Axes:
     """Plot the PSNR that each method gains on each image, averaged over the noise levels."""
     records = list(records)
     images = list(dict.fromkeys(record.image for record in records))
-    ax = prepare_axes(ax, size=(6.8, min(max(4.4, 1.2 + 0.4 * len(images)), 16)))
+    longest = max((len(label(image)) for image in images), default=0)
+    ax = prepare_axes(ax, size=(6.4 + 0.07 * longest, min(max(4.4, 1.2 + 0.4 * len(images)), 16)))
     gains, levels = defaultdict(list), defaultdict(set)
     for record in records:
         gains[record.method, record.image].append(record.gain)
@@ -106,13 +107,8 @@ def _draw(ax: Axes, points: Sequence[tuple[float, float]], style: dict[str, Any]
         else:
             continue
         ax.plot(*place, transform=frame, clip_on=False, **style)
-        ax.annotate(
-            decibels(infinity),
-            place,
-            xycoords=frame,
-            xytext=(7, -4),
-            textcoords="offset points",
-        )
+        inward = (-20 if place[0] == 1 and math.isinf(x) else 8, -4)  # clear of the legend
+        ax.annotate(decibels(infinity), place, xycoords=frame, xytext=inward, textcoords="offset points")
     return line
 
 

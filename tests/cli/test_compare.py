@@ -48,15 +48,15 @@ def scores(row):
 
 
 def test_one_command_writes_the_scores_plots_page_and_settings(folder, capsys):
-    assert run("clean.png", "-o", "out", "--methods", "paper,dct", "tv", "--seed", "4") == 0
+    assert run("clean.png", "-o", "out", "--methods", "fast,dct", "tv", "--seed", "4") == 0
     names = {"results.csv", "results.json", "report.html", "psnr.png", "gain.png", "time.png", "crops.png"}
     assert {path.name for path in (folder / "out").iterdir()} == names
     table = rows(folder)
     assert list(table[0]) == ["image", "method", "sigma", "psnr", "ssim", "seconds"]
     assert [(r["sigma"], r["method"]) for r in table] == [
-        (level, method) for level in ("10", "25", "50") for method in ("paper", "dct", "tv")
+        (level, method) for level in ("10", "25", "50") for method in ("fast", "dct", "tv")
     ]
-    result = denoise(add_noise(GREY, 10, seed=4), sigma=10, preset="paper", value_range=(0, 255))
+    result = denoise(add_noise(GREY, 10, seed=4), sigma=10, preset="fast", value_range=(0, 255))
     assert scikit_scores(GREY, result.clip(0, 255), 255) == scores(table[0])
 
     settings = json.loads((folder / "out" / "results.json").read_text())["settings"]

@@ -1,5 +1,6 @@
 import itertools
 import math
+import warnings
 
 import numba
 import numpy as np
@@ -135,6 +136,16 @@ def test_compiling_and_first_use_are_not_timed(monkeypatch):
 
     result = compare({"a": GREY}, methods=[slow_to_start, compiles_late], levels=[10])
     assert [record.seconds for record in result.records] == [1, 1]
+
+
+def test_warning_names_its_run_and_none_comes_from_the_warm_up():
+    def fussy(noisy, sigma):
+        warnings.warn(f"{len(noisy)} rows", stacklevel=1)
+        return noisy
+
+    with pytest.warns(UserWarning, match="rows") as caught:
+        compare({"a": GREY}, methods=[fussy], levels=[10])
+    assert [str(warning.message) for warning in caught] == ["a: fussy: 64 rows"]
 
 
 def test_pictures_kept_do_not_grow_with_the_number_of_images():

@@ -18,7 +18,7 @@ NOISY = add_noise(COLOR, 15).round().clip(0, 255).astype(np.uint8)
 
 @pytest.fixture(scope="module")
 def model():
-    return fit(NOISY, sigma=15, preset="paper")
+    return fit(NOISY, sigma=15, preset="fast")
 
 
 def scenes(page):
@@ -71,10 +71,10 @@ def test_page_of_incompressible_noise_stays_under_10_mb(shape, model):
 
 
 def test_large_photo_zooms_from_its_preview_to_real_pixels(model, tmp_path):
-    noisy, denoised = np.tile(NOISY, (15, 15, 1)), np.tile(COLOR, (15, 15, 1))
+    noisy, denoised = np.tile(NOISY, (18, 20, 1)), np.tile(COLOR, (18, 20, 1))
     html = photo_report("<b>x.png", noisy, denoised, model)
     preview, *crops = scenes(html)
-    assert (preview["width"], len(crops)) == (600, 3)
+    assert (preview["width"], len(crops)) == (800, 3)
     for crop in crops:
         x, y = map(int, re.findall(r"= (\d+)", crop["name"]))
         window = np.s_[y : y + crop["height"], x : x + crop["width"]]

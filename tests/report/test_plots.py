@@ -7,10 +7,14 @@ import numpy as np
 import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from skimage import data
 
+from denoise.noise.synthetic import add_noise
+from denoise.report.model_plots import plot_noise_by_brightness, plot_noise_by_frequency
 from denoise.report.plots import plot_gain, plot_psnr, plot_time
 from denoise.report.records import Record
 from denoise.report.style import method_styles
+from denoise.restore.api import estimate_noise
 
 PLOTS = [plot_psnr, plot_gain, plot_time]
 NAMES = ["best", "balanced", "fast", "paper", "dct", "bm3d", "nl-means", "wavelet", "tv", "opencv", "_mine"]
@@ -28,6 +32,19 @@ def make_records(images=("a", "b"), methods=NAMES, levels=(10, 25, 50)):
 def legend(ax):
     entries = zip(ax.get_legend().get_texts(), ax.get_legend().legend_handles, strict=True)
     return {text.get_text(): (line.get_color(), line.get_marker()) for text, line in entries}
+
+
+def assert_readable(ax):
+    """No label overlaps another or leaves the figure."""
+    FigureCanvasAgg(ax.figure).draw()
+    texts = [ax.xaxis.label, ax.yaxis.label, *(ax.get_legend().get_texts() if ax.get_legend() else ())]
+    for axis in (ax.xaxis, ax.yaxis):
+        low, high = sorted(axis.get_view_interval())
+        ticks = axis.get_major_ticks() + axis.get_minor_ticks()
+        texts += [tick.label1 for tick in ticks if low <= tick.get_loc() <= high]
+    boxes = [text.get_window_extent() for text in texts if text.get_text()]
+    assert not any(a.overlaps(b) for a, b in itertools.combinations(boxes, 2))
+    assert all(ax.figure.bbox.contains(*corner) for box in boxes for corner in box.corners())
 
 
 def test_plots_show_the_means():
@@ -64,15 +81,13 @@ def test_method_keeps_its_own_look_in_every_plot():
 @pytest.mark.parametrize(("images", "levels"), [(1, (10, 25, 50)), (100, (1, 1.5, 2, 100))])
 def test_no_label_overlaps_or_leaves_the_figure(plot, images, levels):
     names = [f"a very long name for a photograph, number {i}.png" for i in range(images)]
-    ax = plot(make_records(names, levels=levels))
-    FigureCanvasAgg(ax.figure).draw()
-    texts = [ax.xaxis.label, ax.yaxis.label, *ax.get_legend().get_texts()]
-    for axis in (ax.xaxis, ax.yaxis):
-        low, high = sorted(axis.get_view_interval())
-        texts += [tick.label1 for tick in axis.get_major_ticks() if low <= tick.get_loc() <= high]
-    boxes = [text.get_window_extent() for text in texts if text.get_text()]
-    assert not any(a.overlaps(b) for a, b in itertools.combinations(boxes, 2))
-    assert all(ax.figure.bbox.contains(*corner) for box in boxes for corner in box.corners())
+    assert_readable(plot(make_records(names, levels=levels)))
+
+
+@pytest.mark.parametrize("plot", [plot_noise_by_frequency, plot_noise_by_brightness])
+@pytest.mark.parametrize("kind", ["gaussian", "poisson", "correlated"])
+def test_noise_plots_are_readable(plot, kind):
+    assert_readable(plot(estimate_noise(add_noise(data.astronaut()[::2, ::2], 15, kind=kind))))
 
 
 @pytest.mark.parametrize("plot", PLOTS)
