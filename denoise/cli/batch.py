@@ -15,7 +15,7 @@ from denoise.cli.job import Outcome, run_job
 from denoise.cli.plan import Plan
 from denoise.cli.scores import Scores
 
-_MOST_NOISE_SUMMARIES = 4
+_MOST_SIGMAS_LISTED = 8
 
 
 def run_batch(plan: Plan, *, as_json: bool, quiet: bool) -> int:
@@ -55,16 +55,22 @@ def _outcomes(plan: Plan, quiet: bool) -> Iterator[Outcome]:
 
 def _summarise(outcome: Outcome, quiet: bool) -> None:
     if not quiet:
-        noise = [part.summary for part in outcome.noise]
-        if len(noise) > _MOST_NOISE_SUMMARIES:
-            sigmas = [part.sigma for part in outcome.noise]
-            noise = [f"σ {min(sigmas):.3g} to {max(sigmas):.3g} in {len(sigmas)} channels"]
-        found = f": {'; '.join(noise)}" if noise else ""
-        terminal.result(f"{outcome.source} -> {outcome.target} in {outcome.seconds:.1f} s{found}")
+        terminal.result(
+            f"{outcome.source} -> {outcome.target} in {outcome.seconds:.1f} s{_noise_found(outcome)}"
+        )
         if outcome.report:
             terminal.result(f"Report: {outcome.report}")
     if outcome.scores:
         terminal.result(_score_line(outcome.scores))
+
+
+def _noise_found(outcome: Outcome) -> str:
+    sigmas = [part.sigma for part in outcome.noise]
+    if len(sigmas) > _MOST_SIGMAS_LISTED:
+        return f": σ = {min(sigmas):.4g} to {max(sigmas):.4g} in {len(sigmas)} channels or pages"
+    if len(sigmas) > 1:
+        return f": σ = {', '.join(f'{sigma:.4g}' for sigma in sigmas)} by channel or page"
+    return f": {outcome.noise[0].summary}" if sigmas else ""
 
 
 def _score_line(scores: Scores) -> str:

@@ -1,6 +1,8 @@
 """Denoising one picture of a file."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -46,21 +48,22 @@ def denoise_picture(
             progress(stage if total == 1 else f"{stage} channel {number} of {total}", fraction)
 
         report("learning", 0)
-        model = fit(
-            part.pixels,
-            sigma=settings.sigma,
-            strength=settings.strength,
-            color_strength=settings.color_strength,
-            preset=settings.preset,
-            dictionary=dictionary,
-            channel_axis=-1,
-            channels="rgb",
-            value_range=picture.value_range,
-            mask=part.mask,
-            seed=settings.seed,
-            workers=settings.workers,
-            progress=report,
-        )
+        with _notices_about(f"channel {number} of {total}: " if total > 1 else ""):
+            model = fit(
+                part.pixels,
+                sigma=settings.sigma,
+                strength=settings.strength,
+                color_strength=settings.color_strength,
+                preset=settings.preset,
+                dictionary=dictionary,
+                channel_axis=-1,
+                channels="rgb",
+                value_range=picture.value_range,
+                mask=part.mask,
+                seed=settings.seed,
+                workers=settings.workers,
+                progress=report,
+            )
         models.append(model)
         dtype = np.float32 if settings.dtype else None
         result = model.apply(
@@ -77,6 +80,15 @@ def denoise_picture(
     if picture.premultiplied and after.dtype.kind != "f":
         _limit_to_alpha(after, before, picture)
     return replace(blank, pixels=after), models
+
+
+@contextmanager
+def _notices_about(subject: str) -> Iterator[None]:
+    """Say which channel a notice such as "left unchanged" is about."""
+    with warnings.catch_warnings(record=True) as caught:
+        yield
+    for notice in caught:
+        warnings.warn(f"{subject}{notice.message}", notice.category, stacklevel=1)
 
 
 def _limit_to_alpha(after: np.ndarray, before: np.ndarray, picture: Picture) -> None:

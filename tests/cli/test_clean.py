@@ -6,8 +6,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tifffile
-from denoise.restore.api import denoise
-from denoise.restore.presets import PRESETS
 from PIL import Image
 from skimage.metrics import peak_signal_noise_ratio
 
@@ -15,6 +13,8 @@ from denoise.cli.job import Job, run_job
 from denoise.cli.settings import PresetName, Settings
 from denoise.files import read_picture
 from denoise.files.options import MAX_MEGAPIXELS
+from denoise.restore.api import denoise
+from denoise.restore.presets import PRESETS
 from tests.cli.running import names, run, succeed
 from tests.files.samples import camera_exif, error, noisy, save, scene, with_alpha
 
@@ -159,6 +159,12 @@ def test_each_channel_has_its_own_model_and_nothing_leaks(name, axes):
         np.testing.assert_array_equal(
             result.take(index, axis), denoise(channel, channel_axis=None, preset="fast")
         )
+
+
+def test_a_notice_names_its_channel():
+    stack = np.stack([noisy(scene(channels=1)), np.zeros((48, 64), np.uint8)])
+    result = succeed(save(Path("a.npy"), stack), *QUICK, "--axes", "CYX", "--quiet")
+    assert result.stderr.startswith("warning: a.npy: channel 2 of 2: ")
 
 
 def test_12_bit_results_stay_within_12_bits():
