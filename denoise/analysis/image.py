@@ -19,15 +19,18 @@ from denoise.restore.model import Model
 MIN_SIDE = 2 * PATCH
 MAX_CLUSTERS = 8  # as many as there are colours that every reader can tell apart
 _PATCHES_PER_CLUSTER = 1000
+_MAX_PEAK = 1e33  # The outlier map is float32, in the image's units.
 
 
 def analyze(
     image: ArrayLike,
     *,
     reference: ArrayLike | None = None,
+    data_range: float | None = None,
     n_clusters: int = 6,
     sigma: float | None = None,
     preset: str = "balanced",
+    value_range: tuple[float, float] | None = None,
     seed: int = 0,
     workers: int | None = None,
     progress: Callable[[str, float], None] | None = None,
@@ -42,9 +45,11 @@ def analyze(
         Grey or RGB, in any units, at least 16 pixels on each side.
     reference : array_like, optional
         The same picture without noise. With it the image is denoised, and each cluster is scored.
+    data_range : float, optional
+        White minus black for those scores; by default as for `psnr`.
     n_clusters : int
         From 2 to 8. An image with fewer kinds of patch gets fewer.
-    sigma, preset, seed, workers, progress
+    sigma, preset, value_range, seed, workers, progress
         As for `denoise`. The result does not depend on `workers`.
 
     Examples
@@ -58,8 +63,18 @@ def analyze(
     image = _checked(image, "image")
     reference = None if reference is None else _checked(reference, "reference")
     _check_request(image, reference, n_clusters)
+    if data_range is not None and not 0 < data_range < np.inf:
+        raise ValueError(f"data_range must be a positive number, not {data_range}")
     progress = progress or (lambda stage, fraction: None)
-    denoiser = fit(image, sigma=sigma, preset=preset, seed=seed, workers=workers, progress=progress)
+    denoiser = fit(
+        image,
+        sigma=sigma,
+        preset=preset,
+        value_range=value_range,
+        seed=seed,
+        workers=workers,
+        progress=progress,
+    )
 
     progress("analysing", 0.0)
     rng = np.random.default_rng(seed)
@@ -75,9 +90,9 @@ def analyze(
     progress("analysing", 1.0)
 
     scores: Sequence[Score | None] = [None] * len(sizes)
-    whole = data_range = None
+    whole = None
     if reference is not None:
-        data_range = default_range(reference)
+        data_range = float(data_range or default_range(reference))
         denoised = denoiser.apply(image, workers=workers, progress=progress)
         whole, *scores = score_regions(image, denoised, reference, grouping.labels, data_range, workers)
 
@@ -104,6 +119,8 @@ def analyze(
 
 
 def _checked(image: ArrayLike, name: str) -> np.ndarray:
+    if np.ma.is_masked(image):
+        raise ValueError(f"the {name} has masked pixels; fill them in or crop them away")
     image = np.asarray(image)
     if image.ndim == 3 and image.shape[2] == 1:
         image = image[..., 0]
@@ -111,9 +128,12 @@ def _checked(image: ArrayLike, name: str) -> np.ndarray:
         raise ValueError(f"the {name} has shape {image.shape}; give one grey (H, W) or RGB (H, W, 3) picture")
     if image.dtype.kind not in "iuf":
         raise ValueError(f"the {name} holds {image.dtype} values; give integers or floats")
-    if image.dtype.kind == "f" and not np.isfinite(image).all():
+    peak = max(abs(float(image.min(initial=0))), float(image.max(initial=0)))
+    if not np.isfinite(peak):
         raise ValueError(f"the {name} holds NaN or infinite values; fill them in or crop them away")
-    return image
+    if peak and not 1 / _MAX_PEAK < peak < _MAX_PEAK:
+        raise ValueError(f"the {name}'s values reach {peak:.3g}; rescale them, or fill in any that mark gaps")
+    return np.ascontiguousarray(image, image.dtype.newbyteorder("="))
 
 
 def _check_request(image: np.ndarray, reference: np.ndarray | None, n_clusters: int) -> None:

@@ -1,6 +1,7 @@
 """`denoise analyze`: map an image's kinds of patch and its outliers."""
 
 import warnings
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,7 +11,10 @@ from denoise.cli import terminal
 from denoise.cli.settings import CommonSettings, PresetName
 
 if TYPE_CHECKING:
+    import numpy as np
+
     from denoise.analysis.result import Analysis
+    from denoise.files.picture import Picture
 
 
 def analyze(
@@ -24,6 +28,7 @@ def analyze(
     sigma: float | None = None,
     seed: int = 0,
     workers: int | None = None,
+    axes: str | None = None,
     max_megapixels: float = CommonSettings.max_megapixels,
     overwrite: bool = False,
     json: bool = False,
@@ -49,6 +54,8 @@ def analyze(
         Seed of the random choices.
     workers
         Threads to use; all allowed cores by default. The result does not depend on it.
+    axes
+        The axes of a TIFF or .npy array, as in ZCYX: C is channels, S is RGB(A), other letters are frames.
     max_megapixels
         Refuse a file that claims more pixels than this.
     overwrite
@@ -58,23 +65,28 @@ def analyze(
     quiet
         Print no progress and no table.
     """
-    settings = CommonSettings(sigma=sigma, seed=seed, workers=workers, max_megapixels=max_megapixels)
+    settings = CommonSettings(
+        sigma=sigma, seed=seed, workers=workers, axes=axes, max_megapixels=max_megapixels
+    )
     settings.check()
 
     from denoise.analysis.image import analyze as analyze_image
-    from denoise.files import FileError, read_picture
+    from denoise.files import FileError
+    from denoise.files.look import appearance
     from denoise.report.analysis import OUTPUT_NAMES, write_analysis
 
     _check_output(output, OUTPUT_NAMES, [image, reference or image], overwrite)
     with warnings.catch_warnings(record=True) as notices:
         warnings.simplefilter("always", UserWarning)
-        pixels = read_picture(image, settings.read_options)
-        clean = read_picture(reference, settings.read_options) if reference else None
+        picture = _read(image, settings)
+        clean, data_range = _in_units_of(picture, _read(reference, settings)) if reference else (None, None)
         with terminal.progress_bar(image.name, quiet=quiet) as progress:
             try:
                 analysis = analyze_image(
-                    pixels,
+                    appearance(picture),
                     reference=clean,
+                    data_range=data_range,
+                    value_range=picture.value_range,
                     n_clusters=clusters,
                     sigma=sigma,
                     preset=preset,
@@ -95,6 +107,28 @@ def analyze(
         _print_summary(analysis)
         terminal.result(f"Open {output / 'report.html'} for the maps.")
     return 0
+
+
+def _read(path: Path, settings: CommonSettings) -> "Picture":
+    """Read the first frame as it looks on a white page, so that colour under transparency stays hidden."""
+    from denoise.files import look, read_image
+
+    picture, *others = read_image(path, settings.read_options).pictures
+    if others or picture.frame_count > 1 or picture.bands:
+        terminal.warning(f"{path}: holds several frames or channels, and only the first is analysed")
+    picture = replace(picture, pixels=picture.frames()[0], frame_axes="")
+    if picture.alpha is not None and picture.color != "cmyk":
+        picture = look.on_white(look.as_min_is_black(look.as_straight_alpha(picture)))
+    return picture
+
+
+def _in_units_of(noisy: "Picture", clean: "Picture") -> tuple["np.ndarray", float | None]:
+    """Return the reference's pixels at the image's bit depth, and the range for PSNR if the files fix it."""
+    from denoise.files.look import appearance
+
+    if clean.pixels.dtype.kind == noisy.pixels.dtype.kind == "u" and clean.white != noisy.white:
+        return appearance(clean).astype("float32") * (noisy.white / clean.white), noisy.white
+    return appearance(clean), noisy.maximum
 
 
 def _check_output(output: Path, names: tuple[str, ...], inputs: list[Path], overwrite: bool) -> None:

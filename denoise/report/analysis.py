@@ -46,7 +46,7 @@ def write_analysis(
     lines = ["x,y,channel,excess", *(",".join(map(str, hot.values())) for hot in summary["hot_pixels"]), ""]
     _write(folder / "hot_pixels.csv", "\n".join(lines).encode())
 
-    shown, brightest = pictures.display_range(analysis.image), pictures.outlier_range(analysis)
+    brightest = pictures.outlier_range(analysis)
     patches = pictures.patch_rows(analysis)
 
     def draw_plots() -> dict[str, str]:
@@ -59,7 +59,7 @@ def write_analysis(
         return uris
 
     def draw_clusters() -> dict[str, str]:
-        picture = pictures.cluster_map(analysis, shown)
+        picture = pictures.cluster_map(analysis)
         _save(picture, folder / "clusters.png")
         return {"clusters": pixels_uri(np.asarray(pictures.cluster_preview(picture)), lossy=True)}
 
@@ -84,7 +84,7 @@ def write_analysis(
         color_bar=pixels_uri(pictures.OUTLIER_COLORS[None]),
         brightest=brightest,
         close_ups=[
-            (hot, pixels_uri(pictures.close_up(analysis.image, hot["x"], hot["y"], shown)))
+            (hot, pixels_uri(pictures.close_up(analysis.image, hot["x"], hot["y"])))
             for hot in summary["hot_pixels"][:_CLOSE_UPS]
         ],
         decibels=decibels,

@@ -22,14 +22,6 @@ _MOST_RINGS = 500
 _CLOSE_UP_RADIUS = 7
 
 
-def display_range(image: np.ndarray) -> tuple[float, float]:
-    """Return the values to draw as black and white. Deep data is stretched, whatever its outliers."""
-    if image.itemsize == 1:
-        return nominal_range(image)
-    low, high = np.percentile(_thinned(image).astype(np.float64), (1, 99))
-    return (float(low), float(high)) if high > low else nominal_range(image)
-
-
 def outlier_range(analysis: Analysis) -> float:
     """Return the error to draw brightest: far enough above the usual ones that noise stays dark."""
     usual, rare = np.percentile(_thinned(analysis.outliers), (50, 99.9))
@@ -37,10 +29,11 @@ def outlier_range(analysis: Analysis) -> float:
     return float(np.clip(max(16 * usual, rare), largest / 100, largest)) or 1.0
 
 
-def cluster_map(analysis: Analysis, shown: tuple[float, float]) -> Image.Image:
+def cluster_map(analysis: Analysis) -> Image.Image:
     """Tint the image, in grey, with the colour of each pixel's cluster."""
     image = analysis.image
     if image.dtype != np.uint8:
+        shown = _display_range(image)
         image = np.concatenate([to_8_bit(image[top : top + 64], shown) for top in range(0, len(image), 64)])
     shades = np.asarray(Image.fromarray(image).convert("L")) // (256 // _SHADES)
     tints = np.array([ImageColor.getrgb(color) for color in CLUSTER_COLORS])[:, None]
@@ -100,14 +93,23 @@ def patch_sheet(rows: list[np.ndarray], *, side: int = 64, gap: int = 8) -> Imag
     return sheet
 
 
-def close_up(image: np.ndarray, x: int, y: int, shown: tuple[float, float]) -> np.ndarray:
-    """Return the square centred on a pixel, white beyond the image's borders."""
+def close_up(image: np.ndarray, x: int, y: int) -> np.ndarray:
+    """Return the square centred on a hot pixel, white beyond the borders. Deep data is stretched."""
     before = [min(position, _CLOSE_UP_RADIUS) for position in (y, x)]
     crop = image[y - before[0] : y + _CLOSE_UP_RADIUS + 1, x - before[1] : x + _CLOSE_UP_RADIUS + 1]
+    shown = nominal_range(crop) if crop.itemsize == 1 else (float(crop.min()), float(crop.max()))
     square = np.full((2 * _CLOSE_UP_RADIUS + 1,) * 2 + image.shape[2:], 255, np.uint8)
     top, left = (_CLOSE_UP_RADIUS - count for count in before)
     square[top : top + crop.shape[0], left : left + crop.shape[1]] = to_8_bit(crop, shown)
     return square
+
+
+def _display_range(image: np.ndarray) -> tuple[float, float]:
+    """Return the values to draw as black and white. Deep data is stretched, whatever its outliers."""
+    if image.itemsize == 1:
+        return nominal_range(image)
+    low, high = np.percentile(_thinned(image).astype(np.float64), (1, 99))
+    return (float(low), float(high)) if high > low else nominal_range(image)
 
 
 def _with_palette(indices: np.ndarray, colors: np.ndarray) -> Image.Image:

@@ -1,5 +1,7 @@
 import doctest
 import json
+import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -73,15 +75,15 @@ def test_edge_of_colour_alone_is_not_flat():
 
 
 def test_result_depends_on_neither_units_nor_workers():
-    image = data.chelsea()[60:190, 120:220].copy()
-    image[70, 20, 2] = 255
+    image = data.chelsea()[60:190, 128:148].copy()
+    image[70, 12, 2] = 255
     expected = analyze(image, sigma=3, workers=1)
     np.testing.assert_equal(analyze(image, sigma=3, workers=3).summary(), expected.summary())
     for scale, other in [(257, image * np.uint16(257)), (1e-9, image * 1e-9 + 1e-3)]:
         actual = analyze(other, sigma=3 * scale)
         assert np.mean(actual.labels == expected.labels) > 0.99
         np.testing.assert_allclose(actual.outliers / scale, expected.outliers, atol=0.05)
-        assert actual.hot_pixels[["x", "y", "channel"]].tolist() == [(20, 70, 2)]
+        assert actual.hot_pixels[["x", "y", "channel"]].tolist() == [(12, 70, 2)]
 
 
 def test_reference_equal_to_the_image_still_gives_strict_json(scene):
@@ -108,6 +110,8 @@ NOISE = np.random.default_rng(0).random((32, 32))
         (np.where(NOISE > 0.99, np.nan, NOISE), {}, "image holds NaN"),
         (NOISE, {"reference": np.where(NOISE > 0.99, np.inf, NOISE)}, "reference holds NaN or infinite"),
         (NOISE, {"reference": NOISE[:20]}, "the reference is 32×20"),
+        (np.where(NOISE > 0.99, -3.4e38, NOISE), {}, "rescale them, or fill in"),
+        (np.ma.masked_greater(NOISE, 0.9), {}, "masked pixels"),
         (NOISE > 0.5, {}, "bool"),
         (np.dstack([NOISE] * 4), {}, "grey .* or RGB"),
         (NOISE, {"n_clusters": 9}, "from 2 to 8"),
@@ -122,3 +126,13 @@ def test_unusable_input_is_refused(image, options, message):
 def test_examples_in_the_docstrings_run(module):
     failed, attempted = doctest.testmod(module)
     assert attempted > failed == 0
+
+
+def test_examples_in_the_manual_run(tmp_path, monkeypatch):
+    manual = (Path(__file__).parents[2] / "docs" / "analysis.md").read_text(encoding="utf-8")
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    for example in re.findall(r"```python\n(.*?)```", manual, re.DOTALL):
+        exec(example, names)
+    assert (tmp_path / "analysis" / "report.html").exists()
+    np.testing.assert_allclose(names["cleaned"], names["X"] - names["model"].error_, atol=0.1)

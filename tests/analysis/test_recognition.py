@@ -32,7 +32,7 @@ def splits(folder, name, per_class, seeds):
 def test_accuracy_holds_on_the_usual_splits_and_on_others(
     reference_data, name, per_class, dense, deviation, lpp
 ):
-    data = splits(reference_data, name, per_class, range(30))
+    data = splits(reference_data, name, per_class, range(40))
     models = [RSLPP_AGE() for _ in data]
     scores = [recognition.accuracy(model, *split) for model, split in zip(models, data, strict=True)]
     assert all(model.converged_ for model in models)

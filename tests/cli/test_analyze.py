@@ -100,6 +100,38 @@ def test_positions_are_those_of_the_upright_picture(tmp_path, capsys):
     assert (tmp_path / "out" / "hot_pixels.csv").read_text().splitlines()[1].startswith("34,50,0,")
 
 
+def test_reference_of_another_bit_depth_is_scaled_to_the_image(tmp_path, capsys):
+    clean = data.camera()[100:130, 200:230] // 2 + 60
+    noisy = (257 * (clean + np.random.default_rng(0).normal(0, 5, clean.shape))).astype(np.uint16)
+    Image.fromarray(clean).save(tmp_path / "clean.png")
+    Image.fromarray(noisy).save(tmp_path / "noisy.png")
+    assert (
+        analyze(tmp_path / "noisy.png", "-o", tmp_path, "--reference", tmp_path / "clean.png", "--json") == 0
+    )
+    assert json.loads(capsys.readouterr().out)["psnr_before"] == pytest.approx(
+        20 * np.log10(255 / 5), abs=0.5
+    )
+
+
+def test_colour_under_transparency_leaves_no_trace(tmp_path):
+    pixels = np.dstack([data.chelsea()[100:124, 150:180], np.full((24, 30), 255, np.uint8)])
+    for name, hidden in [("kept", pixels[:, :10, :3].copy()), ("erased", 0)]:
+        pixels[:, :10, :3], pixels[:, :10, 3] = hidden, 0
+        Image.fromarray(pixels).save(tmp_path / "cut.png")
+        assert analyze(tmp_path / "cut.png", "-o", tmp_path / name, "--sigma", 8) == 0
+    assert (tmp_path / "kept" / "report.html").read_bytes() == (
+        tmp_path / "erased" / "report.html"
+    ).read_bytes()
+
+
+def test_says_that_only_the_first_frame_of_a_stack_is_analysed(tmp_path, capsys):
+    np.save(tmp_path / "stack.npy", np.random.default_rng(0).normal(size=(5, 24, 30)))
+    assert analyze(tmp_path / "stack.npy", "-o", tmp_path / "out", "--axes", "ZYX", "--json") == 0
+    printed = capsys.readouterr()
+    assert "only the first is analysed" in printed.err
+    assert json.loads(printed.out)["width"] == 30
+
+
 @pytest.mark.parametrize(
     ("pixels", "message"),
     [
