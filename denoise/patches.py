@@ -8,7 +8,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
 
 
-def extract_patches(image: ArrayLike, patch_size: int | tuple[int, int] = 8, *, stride: int = 1) -> np.ndarray:
+def extract_patches(
+    image: ArrayLike, patch_size: int | tuple[int, int] = 8, *, stride: int = 1
+) -> np.ndarray:
     """Copy every patch of an image into a row.
 
     Parameters
@@ -31,7 +33,11 @@ def extract_patches(image: ArrayLike, patch_size: int | tuple[int, int] = 8, *, 
 
 
 def average_patches(
-    patches: ArrayLike, image_shape: tuple[int, ...], patch_size: int | tuple[int, int] = 8, *, stride: int = 1
+    patches: ArrayLike,
+    image_shape: tuple[int, ...],
+    patch_size: int | tuple[int, int] = 8,
+    *,
+    stride: int = 1,
 ) -> np.ndarray:
     """Undo `extract_patches`: each pixel of the float64 result is the mean of the patches that cover it."""
     patches = np.asarray(patches)
@@ -61,7 +67,9 @@ def _grid(
         raise ValueError(f"the image must be (height, width) or (height, width, channels), not {image_shape}")
     sizes = tuple(np.broadcast_to(patch_size, 2))
     if not all(isinstance(number, numbers.Integral) and number > 0 for number in (*sizes, stride)):
-        raise ValueError(f"patch_size and stride must be whole numbers above 0, not {patch_size} and {stride}")
+        raise ValueError(
+            f"patch_size and stride must be whole numbers above 0, not {patch_size} and {stride}"
+        )
     rows, columns = map(min, sizes, image_shape)
     tops = np.append(np.arange(0, image_shape[0] - rows, stride), image_shape[0] - rows)
     lefts = np.append(np.arange(0, image_shape[1] - columns, stride), image_shape[1] - columns)

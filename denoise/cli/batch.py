@@ -1,5 +1,6 @@
 """Running a plan's jobs and telling the user how each went."""
 
+import itertools
 import json
 import math
 import os
@@ -8,21 +9,25 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from denoise.cli import terminal
 from denoise.cli.job import Outcome, run_job
 from denoise.cli.plan import Plan
 from denoise.cli.scores import Scores
+from denoise.files.table import is_zarr
+
+if TYPE_CHECKING:
+    from denoise.cli.cluster import Cluster
 
 _MOST_SIGMAS_LISTED = 8
 
 
-def run_batch(plan: Plan, *, as_json: bool, quiet: bool) -> int:
+def run_batch(plan: Plan, cluster: "Cluster | None", *, as_json: bool, quiet: bool) -> int:
     """Return the exit status: 1 if any file failed."""
     start = time.perf_counter()
     counts: Counter[str] = Counter()
-    for outcome in _outcomes(plan, quiet):
+    for outcome in _outcomes(plan, cluster, quiet):
         counts[outcome.status] += 1
         if outcome.error:
             terminal.error(outcome.error)
@@ -37,19 +42,27 @@ def run_batch(plan: Plan, *, as_json: bool, quiet: bool) -> int:
     return 1 if counts["failed"] else 0
 
 
-def _outcomes(plan: Plan, quiet: bool) -> Iterator[Outcome]:
+def _outcomes(plan: Plan, cluster: "Cluster | None", quiet: bool) -> Iterator[Outcome]:
     for error in plan.empty_folders:
         yield Outcome(Path(error.args[0]), None, "failed", error=str(error))
     pending = []
     for job in plan.jobs:
-        if plan.is_batch and not job.settings.overwrite and os.path.isfile(job.target):  # noqa: PTH113
+        exists = os.path.isfile(job.target) or is_zarr(job.target)  # noqa: PTH113
+        if plan.is_batch and exists and not job.settings.overwrite:
             yield Outcome(job.source, job.target, "skipped")
         else:
             pending.append(job)
-    for index, job in enumerate(pending):
-        position = (index, len(pending)) if plan.is_batch else None
+    total = len(pending)
+    if cluster and total > 1:
+        from denoise.cli.parcels import can_travel, run_on_workers
+
+        travels = list(map(can_travel, pending))
+        yield from run_on_workers(list(itertools.compress(pending, travels)), cluster)
+        pending = [job for job, sent in zip(pending, travels, strict=True) if not sent]
+    for index, job in enumerate(pending, total - len(pending)):
+        position = (index, total) if plan.is_batch else None
         with terminal.progress_bar(job.source.name, quiet=quiet, position=position) as progress:
-            outcome = run_job(job, progress)
+            outcome = run_job(job, progress, cluster)
         yield outcome
 
 

@@ -105,7 +105,7 @@ def compare(
             warnings.filterwarnings("ignore", "Glyph .* missing from font")
             folder.write_comparison(result, output, plot_format=plot_format)
     for message in dict.fromkeys(str(notice.message) for notice in notices):
-        terminal.warning(message)
+        terminal.warning(message.partition("; give sigma")[0])  # here the levels are added, not given
 
     if json:
         print(folder.to_json(result))

@@ -4,13 +4,14 @@ import itertools
 import time
 import warnings
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
 from denoise.cli import terminal
-from denoise.cli.settings import FEEDBACK, FILES, CommonSettings
+from denoise.cli.settings import FEEDBACK, FILES, CommonSettings, in_command_terms
 
 if TYPE_CHECKING:
     from denoise.cli.parts import Part
@@ -77,7 +78,7 @@ def learn(
             workers=settings.workers,
             progress=progress,
         )
-    for message in dict.fromkeys(str(note.message) for note in caught):
+    for message in dict.fromkeys(in_command_terms(note.message) for note in caught):
         terminal.warning(message)
     with atomic_write(output, overwrite=settings.overwrite) as temporary, temporary.open("wb") as file:
         dictionary.save(file)
@@ -105,13 +106,13 @@ def _read_parts(paths: list[Path], settings: CommonSettings, unreadable: list[Pa
 
     for path in paths:
         try:
-            pictures = read_image(path, settings.read_options).pictures
+            pictures = read_image(path, replace(settings.read_options, lazy=True)).pictures
         except FileError as error:
             terminal.error(error)
             unreadable.append(path)
             continue
         for picture in pictures:
-            yield from split(picture, picture.metadata.nodata if settings.nodata is None else settings.nodata)
+            yield from split(picture, settings.nodata_of(picture))
 
 
 def _twice(parts: Iterator["Part"]) -> list[Iterator["Part"]]:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from denoise.files.picture import Picture
+from denoise.files.windows import is_lazy
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,10 @@ def split(picture: Picture, nodata: float | None) -> Iterator[Part]:
             with np.errstate(over="ignore"):  # a value beyond the pixels' type matches none of them
                 present = pixels != nodata
             mask = present if mask is None else present & mask[..., None]
-        yield Part((*frames, ..., samples), pixels, None if mask is None or mask.all() else mask)
+        is_needless = mask is None or (
+            not is_lazy(mask) and mask.all()
+        )  # a lazy one would read the whole file
+        yield Part((*frames, ..., samples), pixels, None if is_needless else mask)
 
 
 def count(picture: Picture) -> int:

@@ -1,7 +1,7 @@
 """Denoising one picture of a file."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -9,9 +9,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from denoise.cli import parts
-from denoise.cli.settings import Settings
+from denoise.cli.settings import Settings, in_command_terms
 from denoise.cli.terminal import ProgressCallback
-from denoise.files.exif import without_thumbnail
 from denoise.files.orientation import Box, cut
 from denoise.files.picture import COLOR_SAMPLES, Picture
 
@@ -20,35 +19,17 @@ if TYPE_CHECKING:
     from denoise.sparse.dictionary import Dictionary
 
 
-def denoise_picture(
-    picture: Picture,
-    box: Box | None,
-    settings: Settings,
-    dictionary: "Dictionary | None",
-    progress: ProgressCallback,
-) -> tuple[Picture, list["Model"]]:
-    """Return the result for `box`, in stored coordinates, and the model of each part."""
+def fit_picture(
+    picture: Picture, settings: Settings, dictionary: "Dictionary | None", progress: ProgressCallback
+) -> list["Model"]:
+    """Return the model of each part."""
     from denoise.restore.api import fit
 
-    before = cut(picture.pixels, box)
-    metadata = picture.metadata
-    if box is not None:
-        metadata = replace(metadata, exif=without_thumbnail(metadata.exif))
-    # Floats in the input's units still have the input's white.
-    blank = replace(picture, metadata=metadata, maximum=picture.white if settings.dtype else picture.maximum)
-    if picture.maximum == 1:
-        warnings.warn("a black-and-white image has no levels to smooth, so it is unchanged", stacklevel=1)
-        return replace(blank, pixels=before.astype(settings.dtype or before.dtype)), []
-
-    nodata = metadata.nodata if settings.nodata is None else settings.nodata
-    after, models, total = None, [], parts.count(picture)
-    for number, part in enumerate(parts.split(picture, nodata), 1):
-
-        def report(stage: str, fraction: float, number: int = number) -> None:
-            progress(stage if total == 1 else f"{stage} channel {number} of {total}", fraction)
-
+    models, total = [], parts.count(picture)
+    for index, part in enumerate(parts.split(picture, settings.nodata_of(picture))):
+        report = _for_part(progress, index, total)
         report("learning", 0)
-        with _notices_about(f"channel {number} of {total}: " if total > 1 else ""):
+        with _notices_about(f"channel {index + 1} of {total}: " if total > 1 else ""):
             model = fit(
                 part.pixels,
                 sigma=settings.sigma,
@@ -65,10 +46,35 @@ def denoise_picture(
                 progress=report,
             )
         models.append(model)
-        dtype = np.float32 if settings.dtype else None
-        result = model.apply(
-            part.pixels, mask=part.mask, crop=box, dtype=dtype, workers=settings.workers, progress=report
+    return models
+
+
+def denoise_in_memory(
+    picture: Picture, box: Box | None, models: list["Model"], settings: Settings, progress: ProgressCallback
+) -> np.ndarray:
+    """Return the result for `box`, in stored coordinates."""
+
+    def apply(index: int, part: parts.Part) -> np.ndarray:
+        report = _for_part(progress, index, len(models))
+        return models[index].apply(
+            part.pixels,
+            mask=part.mask,
+            crop=box,
+            dtype=settings.dtype,
+            workers=settings.workers,
+            progress=report,
         )
+
+    return join_parts(picture, box, settings.nodata_of(picture), apply)
+
+
+def join_parts(
+    picture: Picture, box: Box | None, nodata: float | None, apply: Callable[[int, parts.Part], np.ndarray]
+) -> np.ndarray:
+    """Put together the picture's pixels in `box` from what `apply` gives there for each numbered part."""
+    before, after = cut(picture.pixels, box), None
+    for index, part in enumerate(parts.split(picture, nodata)):
+        result = apply(index, part)
         if nodata is not None and result.dtype.kind != "f":  # rounding must not turn data into a gap
             np.copyto(result, before[part.index], where=result == nodata)
         if result.shape == before.shape:
@@ -79,7 +85,17 @@ def denoise_picture(
     assert after is not None
     if picture.premultiplied and after.dtype.kind != "f":
         _limit_to_alpha(after, before, picture)
-    return replace(blank, pixels=after), models
+    return after
+
+
+def with_result(picture: Picture, pixels: np.ndarray, settings: Settings) -> Picture:
+    # Floats in the input's units still have the input's white.
+    return replace(picture, pixels=pixels, maximum=picture.white if settings.dtype else picture.maximum)
+
+
+def _for_part(progress: ProgressCallback, index: int, total: int) -> ProgressCallback:
+    suffix = f" channel {index + 1} of {total}" if total > 1 else ""
+    return lambda stage, fraction: progress(stage + suffix, fraction)
 
 
 @contextmanager
@@ -88,7 +104,7 @@ def _notices_about(subject: str) -> Iterator[None]:
     with warnings.catch_warnings(record=True) as caught:
         yield
     for notice in caught:
-        warnings.warn(f"{subject}{notice.message}", notice.category, stacklevel=1)
+        warnings.warn(subject + in_command_terms(notice.message), notice.category, stacklevel=1)
 
 
 def _limit_to_alpha(after: np.ndarray, before: np.ndarray, picture: Picture) -> None:

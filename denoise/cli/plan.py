@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 from denoise.cli.job import Job
 from denoise.cli.settings import Settings
 from denoise.files.errors import FileError
-from denoise.files.names import OUTPUT_MARK, expand_wildcards, is_image, is_output, no_images, scan
-from denoise.files.table import BY_SUFFIX, RAW_SUFFIXES, identify
+from denoise.files.names import OUTPUT_MARK, expand_wildcards, is_folder, is_image, is_output, no_images, scan
+from denoise.files.table import BY_SUFFIX, RAW_SUFFIXES, ZARR, identify, is_zarr
 
 if TYPE_CHECKING:
     from denoise.sparse.dictionary import Dictionary
@@ -29,11 +29,11 @@ class Plan:
 
 def plan_jobs(inputs: list[str], output: str | None, recursive: bool, settings: Settings) -> Plan:
     paths = list(expand_wildcards(inputs))
-    plan = Plan(is_batch=len(paths) > 1 or _is_folder(paths[0]))
+    plan = Plan(is_batch=len(paths) > 1 or is_folder(paths[0]))
     dictionary = _load_dictionary(settings.dictionary)
     if plan.is_batch and settings.report:
         raise ValueError("--report describes one image; give a single file")
-    if output is not None and not (_is_folder(output) or output.endswith(("/", os.sep))):
+    if output is not None and not _names_a_folder(output):
         if not plan.is_batch:
             plan.jobs = [Job(paths[0], Path(output), settings, named_by_user=True, dictionary=dictionary)]
             return plan
@@ -58,7 +58,7 @@ def _sources(
 ) -> Iterator[tuple[Path, Path]]:
     """Yield each input with its place in an output folder, and note in `plan` what is passed over."""
     for path in paths:
-        if not _is_folder(path):
+        if not is_folder(path):
             if plan.is_batch and is_output(path):  # a shell's *.jpg takes in the last run's results
                 plan.earlier_results += 1
             else:
@@ -68,7 +68,7 @@ def _sources(
         if output is not None and path.resolve() in output.resolve().parents:
             files = [file for file in files if output.resolve() not in file.resolve().parents]
         plan.raw_files += sum(file.suffix.lower() in RAW_SUFFIXES for file in files)
-        images = [file for file in files if is_image(file) or _is_folder(file)]
+        images = [file for file in files if is_image(file) or is_folder(file)]
         plan.earlier_results += sum(map(is_output, images))
         images = [file for file in images if not is_output(file)]
         if not images:
@@ -77,6 +77,10 @@ def _sources(
 
 
 def _target(source: Path, relative: Path, folder: Path | None, *, as_float: bool) -> Path:
+    # The result goes beside the group that holds a Zarr array: slide.zarr/0 gives slide.0.denoised.zarr.
+    while source.parent.name and is_zarr(source.parent):
+        name = f"{source.parent.name.removesuffix('.zarr')}.{source.name.removesuffix('.zarr')}.zarr"
+        source, relative = source.parent.with_name(name), relative.with_name(name)
     stem, suffix = source.stem, source.suffix
     if not is_image(source):
         with suppress(FileError):  # the job will say what is wrong
@@ -111,8 +115,10 @@ def _name_key(path: Path) -> str:
     return unicodedata.normalize("NFC", os.path.realpath(path)).casefold()
 
 
-def _is_folder(path: str | Path) -> bool:
-    return os.path.isdir(path)  # noqa: PTH112 - Path.is_dir raises where a name is too long or forbidden
+def _names_a_folder(output: str) -> bool:
+    if Path(output).suffix.lower() in ZARR.suffixes:
+        return False
+    return is_folder(output) or output.endswith(("/", os.sep))
 
 
 def _same_file(first: Path, second: Path) -> bool:

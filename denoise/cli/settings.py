@@ -1,6 +1,7 @@
 """The options that say how each file is treated, checked as soon as they are given."""
 
 import math
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -9,6 +10,7 @@ from cyclopts import Group, Parameter
 
 if TYPE_CHECKING:
     from denoise.files.options import ReadOptions
+    from denoise.files.picture import Picture
 
 PresetName = Literal["paper", "fast", "balanced", "best"]
 
@@ -33,11 +35,11 @@ class CommonSettings:
     workers
         Threads to use; all allowed cores by default. The result does not depend on it.
     axes
-        The axes of a TIFF or .npy array, as in ZCYX: C is channels, S is RGB(A), other letters are frames.
+        The axes of a TIFF, Zarr or .npy array, as in ZCYX: C is channels, S is RGB(A), others are frames.
     nodata
         A pixel value that marks missing data and stays as it is.
     max_megapixels
-        Refuse a file that claims more pixels than this, over all its frames.
+        Refuse to decode whole a file with more pixels than this, over all its frames.
     overwrite
         Replace existing outputs.
     """
@@ -68,6 +70,9 @@ class CommonSettings:
 
         return ReadOptions(self.max_megapixels, self.axes and self.axes.upper())
 
+    def nodata_of(self, picture: "Picture") -> float | None:
+        return picture.metadata.nodata if self.nodata is None else self.nodata
+
 
 @Parameter(name="*")
 @dataclass(frozen=True, kw_only=True)
@@ -87,7 +92,7 @@ class Settings(CommonSettings):
     quality
         1 to 100, for JPEG, AVIF, HEIC and WebP. By default high enough to keep the result.
     dtype
-        Write unrounded values in the input's units, to TIFF or .npy.
+        Write unrounded values in the input's units, to TIFF, Zarr or .npy.
     reference
         A clean image: print PSNR and SSIM against it, before and after.
     report
@@ -122,6 +127,15 @@ class Settings(CommonSettings):
             if width and height:
                 return x, y, width, height
         raise ValueError(f"--crop {self.crop} is not a region; give X,Y,W,H in pixels, as in 800,600,400,300")
+
+
+def in_command_terms(notice: object) -> str:
+    """Reword a notice of the library's, which names arguments, for a user who has options."""
+    return re.sub(r"(?<![\w-])(sigma|color_strength|value_range)\b(?: =)?", _as_option, str(notice))
+
+
+def _as_option(argument: re.Match[str]) -> str:
+    return "--" + argument[1].replace("_", "-")
 
 
 def _require_at_least(option: str, value: float | None, lowest: int) -> None:

@@ -1,6 +1,7 @@
 """Writing so that a file's final name only ever holds a complete file."""
 
 import io
+import json
 import os
 import shutil
 import threading
@@ -9,6 +10,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from denoise.files.errors import FileError, reason
+from denoise.files.table import ZARR
 
 _unfinished: set[Path] = set()
 _creating = threading.Lock()
@@ -19,7 +21,7 @@ def check_writable(path: Path, *, overwrite: bool) -> None:
     try:
         _check_replaceable(path, overwrite)
         probe = _create_beside(path)
-        probe.unlink()
+        _remove(probe)
         _unfinished.discard(probe)
     except OSError as error:
         raise _unwritable(path, error) from error
@@ -29,24 +31,25 @@ def check_writable(path: Path, *, overwrite: bool) -> None:
 def atomic_write(path: str | os.PathLike[str], *, overwrite: bool = True) -> Iterator[Path]:
     """Give a hidden file beside `path`, with the same suffix, which takes its place if the block succeeds.
 
-    Close the file before the block ends: Windows cannot rename an open file.
+    Close the file before the block ends: Windows cannot rename an open file. For a Zarr array it is a folder.
     """
     path = Path(path)
     temporary = None
     try:
         temporary = _create_beside(path)
-        if path.is_file():
+        if path.exists() and path.is_dir() == temporary.is_dir():
             shutil.copymode(path, temporary)  # before any data, so that a private file stays private
         yield temporary
-        with temporary.open("rb+") as written:
-            os.fsync(written.fileno())
+        for file in filter(Path.is_file, temporary.rglob("*") if temporary.is_dir() else [temporary]):
+            with file.open("rb+") as written:
+                os.fsync(written.fileno())
         _check_replaceable(path, overwrite)
-        temporary.replace(os.path.realpath(path))
+        _move_into_place(temporary, Path(os.path.realpath(path)))
     except OSError as error:
         raise _unwritable(path, error) from error
     finally:
         if temporary is not None:
-            temporary.unlink(missing_ok=True)
+            _remove(temporary)
             _unfinished.discard(temporary)
 
 
@@ -69,22 +72,59 @@ def abandon_writes() -> None:
     _creating.acquire()
     for temporary in list(_unfinished):
         with suppress(OSError):
-            temporary.unlink()
+            _remove(temporary)
 
 
 def _create_beside(path: Path) -> Path:
     # Not tempfile, whose files only their owner may read.
     temporary = Path(os.path.realpath(path)).with_name(f".denoise-{os.urandom(6).hex()}{path.suffix}")
     with _creating:
-        temporary.touch(exist_ok=False)
+        if _is_array_name(path):
+            temporary.mkdir()
+        else:
+            temporary.touch(exist_ok=False)
         _unfinished.add(temporary)
     return temporary
+
+
+def _is_array_name(path: Path) -> bool:
+    return path.suffix.lower() in ZARR.suffixes
+
+
+def _move_into_place(temporary: Path, path: Path) -> None:
+    if not (temporary.is_dir() and path.exists()):
+        temporary.replace(path)
+        return
+    # No system swaps two folders portably. The lock keeps Ctrl-C from coming between the two steps.
+    old = temporary.with_suffix(".old")
+    with _creating:
+        path.rename(old)
+        try:
+            temporary.rename(path)
+        except OSError:
+            old.rename(path)
+            raise
+    _remove(old)
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path, ignore_errors=True)
+    else:
+        path.unlink(missing_ok=True)
+
+
+def _holds_one_array(path: Path) -> bool:
+    """Replacing a folder deletes all that is in it, so this takes no group and no other folder."""
+    if (path / "zarr.json").is_file():
+        return json.loads((path / "zarr.json").read_bytes()).get("node_type") == "array"
+    return (path / ".zarray").is_file()
 
 
 def _check_replaceable(path: Path, overwrite: bool) -> None:
     if not path.exists():
         return
-    if not path.is_file():
+    if not (path.is_file() or (_is_array_name(path) and _holds_one_array(path))):
         raise FileError(path, "is a folder or a device, not a file; choose another name")
     if not overwrite:
         raise FileError(path, "already exists; pass --overwrite to replace it, or choose another name")

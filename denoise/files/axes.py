@@ -20,6 +20,17 @@ def check_axes_fit(axes: str, shape: tuple[int, ...]) -> None:
         raise UnsupportedError(f"has the shape {shape}, too many samples for RGB(A); in --axes use C, not S")
 
 
+def plain_axes(shape: tuple[int, ...]) -> str:
+    """The axes of a bare array that can only be a grey or an RGB image."""
+    if shape[2:] not in ((), (1,), (3,)):
+        example = {3: "YXC" if shape[-1] <= 4 else "ZYX", 4: "ZCYX"}.get(len(shape), "TZCYX")
+        raise UnsupportedError(
+            f"has the shape {shape}, which can be read in several ways; "
+            f"name its axes, as in --axes {example} ({AXES_HELP})"
+        )
+    return "YXS"[: len(shape)]
+
+
 def frame_axes(axes: str) -> str:
     return "".join(letter for letter in axes if letter not in "YXS")
 
@@ -32,7 +43,7 @@ def from_stored(array: np.ndarray, axes: str) -> np.ndarray:
 
 def to_stored(pixels: np.ndarray, axes: str) -> np.ndarray:
     """Undo `from_stored`."""
-    return (pixels if "S" in axes else pixels[..., 0]).transpose(np.argsort(_order(axes)))
+    return (pixels if "S" in axes else pixels[..., 0]).transpose(np.argsort(_order(axes)).tolist())
 
 
 def _order(axes: str) -> list[int]:

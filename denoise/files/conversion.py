@@ -58,7 +58,7 @@ class Conversion:
         with atomic_write(self.path, overwrite=overwrite) as temporary:
             try:
                 self.format.codec().write(temporary, fitted, quality)
-            except (OSError, MemoryError):
+            except (FileError, OSError, MemoryError):
                 raise
             except Exception as error:  # encoders have no exception type in common
                 problem = f"cannot be encoded as {self.format.name} ({reason(error)}); try another format"
@@ -125,7 +125,7 @@ def _plan(picture: Picture, path: Path, format: Format, same_format: bool, as_fl
     if format.name == "GIF" and not same_format:
         losses += [] if picture.color == "grey" else ["colours beyond 256"]
         losses += [] if picture.alpha is None else ["partial transparency"]
-    if format.name == "NumPy" and picture.min_is_white:  # an array keeps the values, not the look
+    if format.name in ("NumPy", "Zarr") and picture.min_is_white:  # an array keeps the values, not the look
         losses.append("min-is-white mark")
     if format.depths and picture.frame_axes.strip("TIQ"):
         losses.append("stack axes")

@@ -8,7 +8,9 @@ from contextlib import suppress
 from denoise.files.orientation import valid_orientation
 
 PREFIX = b"Exif\0\0"
-_ORIENTATION, _THUMBNAIL_OFFSET, _THUMBNAIL_LENGTH = 274, 513, 514
+_ORIENTATION = 274
+_THUMBNAIL_EXTENTS = (513, 514), (273, 279)  # the tags for its offset and length: as a JPEG, or uncompressed
+_JPEG = re.compile(rb"\xff\xd8\xff[\xc4\xdb\xe0\xe1].*?\xff\xda.*?\xff\xd9", re.DOTALL)
 
 
 def with_prefix(block: bytes | None) -> bytes | None:
@@ -58,17 +60,19 @@ def with_orientation(exif: bytes | None, orientation: int) -> bytes | None:
 
 
 def without_thumbnail(exif: bytes | None) -> bytes | None:
-    """Erase the thumbnail, which in a cropped file would give away the rest of the picture."""
-    tiff = bytearray((exif or b"").removeprefix(PREFIX))
+    """Erase the thumbnail and a MakerNote's previews, which in a crop would give away the rest."""
+    if not exif:
+        return exif
+    tiff = bytearray(exif.removeprefix(PREFIX))
     link = max((position for _, position in entries(tiff)), default=len(tiff)) + 12
     thumbnail = dict(entries(tiff, link))
-    if not {_THUMBNAIL_OFFSET, _THUMBNAIL_LENGTH} <= thumbnail.keys():
-        return exif
-    start = _number(tiff, thumbnail[_THUMBNAIL_OFFSET])
-    region = slice(start, start + _number(tiff, thumbnail[_THUMBNAIL_LENGTH]))
-    tiff[region] = bytes(len(tiff[region]))
-    tiff[link : link + 4] = bytes(4)
-    return PREFIX + tiff
+    for offset, length in _THUMBNAIL_EXTENTS:
+        if {offset, length} <= thumbnail.keys():
+            start = _number(tiff, thumbnail[offset])
+            region = slice(start, start + _number(tiff, thumbnail[length]))
+            tiff[region] = bytes(len(tiff[region]))
+            tiff[link : link + 4] = bytes(4)
+    return PREFIX + _JPEG.sub(lambda found: bytes(len(found[0])), tiff)
 
 
 def _number(tiff: bytes | bytearray, position: int) -> int:

@@ -22,6 +22,17 @@ def appearance(picture: Picture) -> np.ndarray:
     return to_upright(picture.pixels[..., : COLOR_SAMPLES[picture.color]], picture.metadata.orientation)
 
 
+def as_seen(picture: Picture) -> Picture:
+    """The picture for a page that may be shared: on white, so that transparent colour stays hidden."""
+    if picture.alpha is None:
+        return picture
+    alpha = picture.pixels[..., picture.alpha]
+    if alpha.min() == alpha.max() > 0:  # hides nothing, and may be on another scale than the colour
+        return picture
+    picture = as_min_is_black(as_straight_alpha(picture))
+    return on_white(as_color(picture, "rgb") if picture.color == "cmyk" else picture)
+
+
 def as_min_is_black(picture: Picture) -> Picture:
     if not picture.min_is_white:
         return picture
@@ -43,7 +54,8 @@ def as_straight_alpha(picture: Picture) -> Picture:
 
 def on_white(picture: Picture) -> Picture:
     """Remove alpha, so that the colour hidden under it stays hidden."""
-    pixels = _with_opacity(picture, lambda color, opacity: picture.white + (color - picture.white) * opacity)
+    white = picture.white
+    pixels = _with_opacity(picture, lambda color, opacity: white + (color - white) * opacity.clip(0, 1))
     return replace(picture, pixels=pixels[..., : COLOR_SAMPLES[picture.color]], alpha=None)
 
 

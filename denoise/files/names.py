@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from denoise.files.errors import FileError
-from denoise.files.table import BY_SUFFIX
+from denoise.files.table import BY_SUFFIX, is_zarr
 
 OUTPUT_MARK = ".denoised"
 
@@ -20,7 +20,7 @@ def find_images(paths: Iterable[str | os.PathLike[str]], recursive: bool = False
     found: dict[str, Path] = {}
     for path in expand_wildcards(paths):
         files = [path]
-        if os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises where a name is too long or forbidden
+        if is_folder(path):
             files = [file for file in scan(path, recursive) if is_image(file) and not is_output(file)]
             if not files:
                 raise no_images(path, recursive)
@@ -40,14 +40,21 @@ def expand_wildcards(paths: Iterable[str | os.PathLike[str]]) -> Iterator[Path]:
 
 
 def scan(folder: Path, recursive: bool) -> Iterator[Path]:
-    """Yield a folder's visible files in order, then any folders that could not be listed."""
+    """Yield a folder's visible files and Zarr arrays in order, then any folders that could not be listed."""
     errors: list[OSError] = []
     for parent, folders, names in os.walk(folder, onerror=errors.append):
         # Synology servers keep thumbnails in @eaDir.
-        visible = (name for name in folders if not name.startswith(".") and name != "@eaDir")
-        folders[:] = sorted(visible) if recursive else []
-        yield from (Path(parent, name) for name in sorted(names) if not name.startswith("."))
+        visible = {name for name in folders if not name.startswith(".") and name != "@eaDir"}
+        arrays = {name for name in visible if is_zarr(Path(parent, name))}
+        folders[:] = sorted(visible - arrays) if recursive else []
+        yield from (Path(parent, name) for name in sorted([*names, *arrays]) if not name.startswith("."))
     yield from (Path(error.filename) for error in errors)
+
+
+def is_folder(path: str | os.PathLike[str]) -> bool:
+    """Whether this is a folder of files, and not one that makes up a single image."""
+    # Path.is_dir raises where a name is too long or forbidden.
+    return os.path.isdir(path) and not is_zarr(path)  # noqa: PTH112
 
 
 def is_image(path: Path) -> bool:

@@ -10,15 +10,17 @@ MAX_MEGAPIXELS = 250.0
 @dataclass(frozen=True)
 class ReadOptions:
     max_megapixels: float = MAX_MEGAPIXELS  # over all frames
-    axes: str | None = None  # for TIFF and NumPy files
+    axes: str | None = None  # for TIFF, NumPy and Zarr files
+    lazy: bool = False  # whether a large TIFF or a Zarr array may stay on disk, as a Dask array
 
-    def check_size(self, pixels: float) -> None:
+    def check_size(self, pixels: float, remedy: str = "") -> None:
         """Refuse a header's claim before any memory is spent on it."""
         if pixels > self.max_megapixels * 1e6:
-            raise self.too_large(f"{pixels / 1e6:,.6g} megapixels, ")
+            raise self.too_large(f"{pixels / 1e6:,.6g} megapixels, ", remedy)
 
-    def too_large(self, claim: str = "") -> UnsupportedError:
+    def too_large(self, claim: str = "", remedy: str = "") -> UnsupportedError:
+        other = f"; or, {remedy}" if remedy else ""
         return UnsupportedError(
             f"claims {claim}more than the limit of {self.max_megapixels:g} megapixels; "
-            "if that is right and memory allows, raise the limit with --max-megapixels"
+            f"if that is right and memory allows, raise the limit with --max-megapixels{other}"
         )

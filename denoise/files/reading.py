@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from denoise.files.errors import FileError, UnsupportedError, reason
-from denoise.files.look import appearance
+from denoise.files.look import appearance, as_seen
 from denoise.files.options import ReadOptions
 from denoise.files.picture import Picture, without_lone_sample
 from denoise.files.table import Format, identify
@@ -20,7 +20,7 @@ class ImageFile:
 
 
 def read_image(path: str | os.PathLike[str], options: ReadOptions | None = None) -> ImageFile:
-    """Decode a whole file and close it. Whatever is wrong with it raises `FileError`."""
+    """Decode a whole file and close it, unless `options.lazy` lets it wait. Any fault raises `FileError`."""
     path = Path(path)
     format = identify(path)
     codec = format.codec()
@@ -28,6 +28,8 @@ def read_image(path: str | os.PathLike[str], options: ReadOptions | None = None)
         pictures = tuple(codec.read(path, options or ReadOptions()))
         if not pictures or not all(picture.pixels.size for picture in pictures):
             raise ValueError("it has no pixels")
+    except FileError:
+        raise
     except UnsupportedError as error:
         raise FileError(path, str(error)) from error
     except MemoryError as error:
@@ -39,8 +41,8 @@ def read_image(path: str | os.PathLike[str], options: ReadOptions | None = None)
 
 
 def read_picture(path: str | os.PathLike[str], options: ReadOptions | None = None) -> np.ndarray:
-    """A file's first frame as it looks: upright, (H, W) or (H, W, 3), in its own dtype, without alpha."""
+    """A file's first frame as it looks: upright, (H, W) or (H, W, 3), in its own dtype, laid on white."""
     picture = read_image(path, options).pictures[0]
     first = replace(picture, pixels=picture.frames()[0], frame_axes="")
-    pixels = without_lone_sample(appearance(first))
+    pixels = without_lone_sample(appearance(as_seen(first)))
     return np.require(pixels, pixels.dtype.newbyteorder("="), ["C", "W"])

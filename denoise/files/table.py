@@ -1,5 +1,6 @@
 """The formats: how each is recognised, and what it can hold."""
 
+import os
 import re
 from dataclasses import dataclass, replace
 from importlib import import_module
@@ -9,6 +10,7 @@ from types import ModuleType
 from typing import Literal
 
 from denoise.files.errors import FileError, reason
+from denoise.files.extras import INSTALL_DASK, has_dask
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,11 @@ class Format:
         """Whether its writer takes a quality."""
         return self.name in ("JPEG", "WebP", "AVIF", "HEIC")
 
+    @property
+    def streams(self) -> bool:
+        """Whether its writer takes lazy pixels."""
+        return self.name in ("TIFF", "Zarr")
+
     def codec(self) -> ModuleType:
         return import_module(f"denoise.files.formats.{self.module}")
 
@@ -36,6 +43,7 @@ class Format:
 _PHOTO = ("icc", "exif", "xmp")
 _PRINT = ("grey", "rgb", "cmyk")
 _PNM = Format("PNM", "pnm", (".pnm",), rb"P[1-6]\s", (8, 16), alpha=False, frames="one")
+ZARR = Format("Zarr", "zarr", (".zarr",), rb"(?!)", depths=(), colors=_PRINT)  # a folder has no first bytes
 
 # fmt: off
 FORMATS = (
@@ -57,6 +65,7 @@ FORMATS = (
     replace(_PNM, name="PGM", suffixes=(".pgm",), colors=("grey",)),
     replace(_PNM, name="PPM", suffixes=(".ppm",), colors=("rgb",)),
     Format("NumPy", "npy", (".npy",), rb"\x93NUMPY", depths=(), colors=_PRINT),
+    ZARR,
 )
 RAW_SUFFIXES = frozenset({
     ".3fr", ".arw", ".cr2", ".cr3", ".crw", ".dcr", ".dng", ".erf", ".gpr", ".iiq", ".kdc", ".mef", ".mos",
@@ -67,8 +76,15 @@ BY_SUFFIX = {suffix: format for format in FORMATS for suffix in format.suffixes}
 RAW_ADVICE = "is a camera raw file; develop it to a 16-bit TIFF first, and denoise that"
 
 
+def is_zarr(path: str | os.PathLike[str]) -> bool:
+    """Whether this is the folder of a Zarr array or group."""
+    return any(os.path.isfile(Path(path, name)) for name in ("zarr.json", ".zarray", ".zgroup"))  # noqa: PTH113
+
+
 def identify(path: Path) -> Format:
     """Find a file's format from its content, as names are often wrong."""
+    if is_zarr(path):
+        return _installed(ZARR, path)
     try:
         if path.exists() and not path.is_file():
             raise FileError(path, "is neither an image file nor a folder that can be read; check it")
@@ -101,4 +117,6 @@ def format_for_output(path: Path) -> Format:
 def _installed(format: Format, path: Path) -> Format:
     if format.name == "HEIC" and find_spec("pillow_heif") is None:
         raise FileError(path, 'HEIC needs an extra package; run: pip install "ksvd-denoise[heic]"')
+    if format is ZARR and not has_dask():
+        raise FileError(path, f"Zarr needs extra packages; run: {INSTALL_DASK}")
     return format

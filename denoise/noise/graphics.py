@@ -8,13 +8,6 @@ _BLOCK = 8
 _FEWEST_BLOCKS = 6
 
 
-def quantum(sample: Sample) -> float:
-    """The step between neighbouring pixel values; 0 for an image of at most three values, which is a drawing."""
-    values = sample.planes[0][sample.valid]
-    levels = np.unique(values[:: len(values) // 50_000 | 1]).astype(np.float64)
-    return float(np.diff(levels).min()) if len(levels) > 3 else 0.0
-
-
 def photographic(sample: Sample) -> np.ndarray:
     """The valid pixels that lie clear of any graphics. All false if too few do."""
     channels, windows, rows, columns = sample.planes.shape
@@ -24,7 +17,7 @@ def photographic(sample: Sample) -> np.ndarray:
         return usable
     inner = np.s_[..., : grid[1] * _BLOCK, : grid[2] * _BLOCK]
     shape = windows, grid[1], _BLOCK, grid[2], _BLOCK
-    blocks = np.where(sample.valid, sample.planes, 0)[inner].reshape(channels, *shape)
+    blocks = sample.with_centre_outside(sample.valid)[inner].reshape(channels, *shape)
     # Pixels lead, so that every reduction runs along long rows.
     blocks = np.ascontiguousarray(blocks.transpose(0, 3, 5, 1, 2, 4))
     repeats = np.maximum(
@@ -34,7 +27,7 @@ def photographic(sample: Sample) -> np.ndarray:
     contrast = (blocks.max(axis=(1, 2)).astype(np.float64) - blocks.min(axis=(1, 2))).max(axis=0)
     constant = contrast == 0
     # Faint noise repeats values too, but then it spans only a few steps.
-    graphic = constant | ((repeats > 0.35) & (contrast > 10 * quantum(sample)))
+    graphic = constant | ((repeats > 0.35) & (contrast > 24 * sample.quantum))
     clear = all_within(np.pad(~graphic, ((0, 0), (1, 1), (1, 1)), constant_values=True), 3)
     if clear.sum() >= max(_FEWEST_BLOCKS, 0.1 * (~constant).sum()):
         usable[inner] = clear.repeat(_BLOCK, axis=1).repeat(_BLOCK, axis=2)

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from denoise.color import OPPONENT_NAMES
-from denoise.noise.brightness import BrightnessCurve
+from denoise.noise.brightness import UNCLIPPED, BrightnessCurve
 
 FREQUENCIES = np.array([0.017, 0.025, 0.033, 0.05, 0.066, 0.1, 0.133, 0.2, 0.28, 0.38, 0.5])
 """Where the spectrum is held, in cycles per pixel. Beyond either end it is constant."""
@@ -20,7 +20,7 @@ class Noise:
     """The deviation of an orthonormal transform's coefficient, by channel and frequency, in image units."""
     curve: BrightnessCurve | None = None
     """How that deviation varies with brightness, if it does."""
-    clipped: tuple[float, float] = (-np.inf, np.inf)
+    clipped: tuple[float, float] = UNCLIPPED
     """The values at which the noise was cut off."""
 
     @classmethod

@@ -20,6 +20,16 @@ class Sample:
         values = values[:: len(values) // 4096 | 1]
         return float(np.partition(values, len(values) // 2)[len(values) // 2]) if len(values) else 0.0
 
+    def with_centre_outside(self, kept: np.ndarray) -> np.ndarray:
+        return np.where(kept, self.planes, np.array(self.centre).astype(self.planes.dtype))
+
+    @cached_property
+    def quantum(self) -> float:
+        """The step between neighbouring pixel values; 0 for an image of at most two values, which is a drawing."""
+        values = self.planes[0][self.valid]
+        levels = np.unique(values[:: len(values) // 50_000 | 1]).astype(np.float64)
+        return float(np.diff(levels).min()) if len(levels) > 2 else 0.0
+
     @cached_property
     def span(self) -> float:
         """The range of the picture itself, which neither noise nor a few stray pixels widen."""

@@ -3,22 +3,33 @@
 import numpy as np
 
 from denoise.noise.bands import RING_SIZES, Bands, flattest, measure, usable_patches
-from denoise.noise.model import FREQUENCIES
+from denoise.noise.model import FREQUENCIES, Noise
 from denoise.noise.sample import HALVING, all_within
-from denoise.tune import X
 
 _COARSE_SCALES = 3
+_FEWEST_PATCHES = 24
+_GROWTH = np.array([1, 1, 1, 1, 1, 1, 1.3, 1.4])
+"""How much stronger luma noise can be at each of the lower frequencies than at the next one up.
+
+A sensor's noise is white, and what a camera does to it only weakens the high frequencies. So it levels off
+towards the low ones, where texture keeps rising.
+"""
+_CHROMA_OVER_LUMA = 1.5
+"""At low frequencies, noise in the colour differences is at most this much stronger than luma's."""
 
 
 def white_deviations(bands: Bands) -> np.ndarray | None:
     """Each channel's deviation if the noise is white, else None."""
     deviations = []
     for energies in bands.energies:
-        rings = np.array([_ring_deviation(energies[None], ring, 0.1) for ring in range(6)])
-        top = np.sqrt(np.mean(rings[4:] ** 2))
-        if rings[3] > X['w3'] * top or rings[2] > X['w2'] * top or rings[1] < 0.6 * top:
+        rings = np.array(
+            [_ring_deviations(energies[None], ring, [0.1])[0] for ring in range(len(RING_SIZES))]
+        )
+        finest = np.sqrt(np.mean(rings[4:] ** 2))
+        # Texture raises the lower rings a little even in the flattest patches.
+        if rings[3] > 1.2 * finest or rings[2] > 1.4 * finest or rings[1] < 0.6 * finest:
             return None
-        flat = flattest(np.average(energies[:, :4], axis=1, weights=RING_SIZES[:4]), X['wq'], at_least=200)
+        flat = flattest(np.average(energies[:, :4], axis=1, weights=RING_SIZES[:4]), 0.15, at_least=200)
         deviations.append(np.sqrt(np.average(energies[flat, 4:].mean(axis=0), weights=RING_SIZES[4:])))
     if max(deviations) < 1.2 * min(deviations):
         # Texture adds to luma far more than to chroma.
@@ -26,51 +37,82 @@ def white_deviations(bands: Bands) -> np.ndarray | None:
     return np.array(deviations)
 
 
-def measure_spectrum(planes: np.ndarray, usable: np.ndarray, finest: Bands) -> np.ndarray:
-    """(channels, frequencies)"""
-    def rings(bands, which, share):
-        return np.array([[_ring_deviation(bands.energies[sorted({0, c})], ring, share) for ring in which] for c in range(len(planes))])
-    spectrum = rings(finest, range(1, 6), X['q0'])
+def coverage(bands: Bands, quantum: float) -> float:
+    """From 0 for a sharp picture with little noise, to 1 for one that noise covers throughout.
+
+    Fine noise is about as strong in one patch as in another, and texture is not. Noise that falls steeply with
+    frequency has been through a camera's processing, and may be less even. The quietest patches of a JPEG
+    read too low, so nothing finer than `quantum`, the step between pixel values, counts.
+    """
+    middle = _ring_deviations(bands.energies[:1], 2, [0.04])[0]
+    quiet, common = _ring_deviations(bands.energies[:1], 4, [0.04, 0.35])
+    allowance = np.interp(middle / quiet, [1.6, 2.2], [1, 1.25])
+    return float(np.interp(common / max(quiet, 1.5 * quantum) / allowance, [1.35, 2], [1, 0]))
+
+
+def correlated_spectrum(
+    planes: np.ndarray, usable: np.ndarray, finest: Bands, covered: float, span: float
+) -> np.ndarray:
+    """The deviation by opponent channel and frequency. `covered` is the `coverage`, and `span` the picture's range."""
+    # Camera noise is uneven, so its flattest patches read too low. In a clean picture, only they show noise.
+    share = 0.015 * (0.25 / 0.015) ** covered
+    measured, quiet, common = _measure_scales(planes, usable, finest, [share, 0.05, 0.5])
+    spread = common[0] / quiet[0]
+    # Where half of all patches read as the flattest do, the reading is noise, however it grows.
+    steady = np.nan_to_num(np.interp(spread, [1.12, 1.25], [1, 0])) * (FREQUENCIES > 0.06)
+    luma = measured[0]
+    for index in reversed(range(len(_GROWTH))):
+        limit = luma[index + 1] * _GROWTH[index]
+        if not luma[index] <= limit:
+            luma[index] = limit + (steady[index] and steady[index] * (luma[index] - limit))
+        luma[index] = max(luma[index], luma[index + 1])
+    measured[1:] = np.fmin(measured[1:], _CHROMA_OVER_LUMA * luma[0])
+
+    # Noise strong enough to drown the picture would read the same everywhere. If it does not, this is gravel.
+    excess = Noise(measured[:1] / len(planes) ** 0.5).sigma / (
+        span * np.interp(covered, [0, 1], [0.012, 0.028])
+    )
+    return measured / max(excess, 1) ** np.interp(spread[-3:-1].mean(), [1.3, 1.55], [0, 1.5])
+
+
+def _measure_scales(planes: np.ndarray, usable: np.ndarray, finest: Bands, shares: list[float]) -> np.ndarray:
+    """Deviations by share, channel and frequency; NaN at scales for which the image is too small."""
+
+    def read(bands: Bands, rings: range) -> np.ndarray:
+        # Luma shows where chroma has texture too.
+        views = [bands.energies[sorted({0, channel})] for channel in range(len(planes))]
+        return np.array([[_ring_deviations(view, ring, shares) for ring in rings] for view in views])
+
+    spectrum = read(finest, range(1, 6))
     for scale in range(1, _COARSE_SCALES + 1):
-        coarse = np.full((len(planes), 2), np.nan)
-        if min(usable.shape[1:]) >= 22:
+        coarse = np.full((len(planes), 2, len(shares)), np.nan)
+        if min(usable.shape[1:]) >= 3 * len(HALVING):
             planes, usable = _halve(planes), all_within(usable, len(HALVING))[:, ::2, ::2]
-            bands = measure(usable_patches(planes, usable))
-            if bands.means.shape[1] >= 16:
-                coarse = rings(bands, (1, 2), X['q1']) * 2**scale
+            patches = usable_patches(planes, usable)
+            if patches.shape[1] >= _FEWEST_PATCHES:
+                coarse = read(measure(patches), range(1, 3)) * 2**scale
         spectrum = np.hstack([coarse, spectrum])
-    return spectrum
+    return np.moveaxis(spectrum, -1, 0)
 
 
-def constrain(measured: np.ndarray) -> np.ndarray:
-    spectrum = measured.copy()
-    logs = np.log(FREQUENCIES)
-    luma = spectrum[0]
-    slope = max(np.log(max(luma[7],1e-9) / max(luma[8],1e-9)) / (logs[8] - logs[7]), 0)
-    for i in range(6, -1, -1):
-        slope = min(slope,4)*X['decay']
-        luma[i] = np.fmin(luma[i], luma[i + 1] * np.exp((slope+X['slope']) * (logs[i + 1] - logs[i])))
-        luma[i] = max(luma[i], luma[i+1])
-    plateau = luma[5]
-    for chroma in spectrum[1:]:
-        chroma[:] = np.fmin(chroma, X['ccap'] * np.maximum(luma,plateau))
-        chroma[:] = np.maximum(chroma, X['cfloor'] * plateau / (1 + (FREQUENCIES / X['cknee']) ** 2) ** X['cpow'])
-    return np.maximum(spectrum, X['floor'] * plateau)
+def _ring_deviations(energies: np.ndarray, ring: int, shares: list[float]) -> np.ndarray:
+    """The last channel's deviation in one ring, over each share of the patches, taking the flattest first.
 
-
-def _ring_deviation(energies: np.ndarray, ring: int, share: float) -> float:
-    """The last channel's deviation in one ring, from the patches that are flattest in the other low rings.
-
-    Choosing patches by the ring itself would pick those where the noise happens to be weak.
+    Flatness is judged by the other low rings: the ring itself would pick patches where its noise is weak.
     """
     others = energies[:, :, [other for other in range(4) if other != ring]]
-    typical = np.median(others[:, :: len(others[0]) // 1000 | 1], axis=1, keepdims=True)
-    scores = (others / np.maximum(typical, 0.01 * typical.max() + 1e-20)).sum(axis=(0, 2))
-    return float(np.sqrt(energies[-1, flattest(scores, share), ring].mean()))
+    typical = np.median(others[:, :: len(others[0]) // 1000 | 1], axis=1)
+    scores = np.einsum("cpr,cr->p", others, 1 / np.maximum(typical, 0.01 * typical.max() + 1e-12))
+    counts = (np.array(shares) * len(scores)).astype(int).clip(_FEWEST_PATCHES, len(scores))
+    sums = np.cumsum(energies[-1, np.argsort(scores)[: counts.max()], ring], dtype=float)
+    return np.sqrt(sums[counts - 1] / counts + 1e-12)
 
 
 def _halve(planes: np.ndarray) -> np.ndarray:
     for _ in range(2):
         stop = planes.shape[-2] - len(HALVING) + 1
-        planes = np.sum([tap * planes[..., i : stop + i : 2, :] for i, tap in enumerate(HALVING)], axis=0).swapaxes(-1, -2)
+        halved = HALVING[0] * planes[..., :stop:2, :]
+        for offset in range(1, len(HALVING)):
+            halved += HALVING[offset] * planes[..., offset : stop + offset : 2, :]
+        planes = np.ascontiguousarray(halved.swapaxes(-1, -2))
     return planes

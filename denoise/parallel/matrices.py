@@ -8,11 +8,25 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from denoise.parallel.kernel import kernel, subroutine
-from denoise.parallel.simd import LANES, aligned_copy, padded, zeros, load, replace_lanes, splat, spread, store, transpose_block, zero
+from denoise.parallel.simd import (
+    LANES,
+    aligned_copy,
+    load,
+    padded,
+    replace_lanes,
+    splat,
+    spread,
+    store,
+    transpose_block,
+    zero,
+    zeros,
+)
 
 
 @kernel
-def multiply(product: np.ndarray, left: np.ndarray, right: np.ndarray, rows: int, depth: int, columns: int) -> None:
+def multiply(
+    product: np.ndarray, left: np.ndarray, right: np.ndarray, rows: int, depth: int, columns: int
+) -> None:
     """Set product[:rows, :columns] = left[:rows, :depth] @ right[:depth, :columns].
 
     The arrays must have room for `rows` rounded up to 8 and `columns` rounded up to 16.

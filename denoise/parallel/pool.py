@@ -39,7 +39,9 @@ class Pool:
         return list(self._executor.map(function, items))
 
 
-def map_blocks(function: Callable[[Item], Result], items: Iterable[Item], workers: int | None) -> list[Result]:
+def map_blocks(
+    function: Callable[[Item], Result], items: Iterable[Item], workers: int | None
+) -> list[Result]:
     """Map a function that calls BLAS over threads, which would otherwise each start a pool of BLAS's own."""
     with threadpool_limits(1, "blas"), Pool(workers) as pool:
         return pool.map(function, items)

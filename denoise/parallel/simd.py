@@ -18,6 +18,7 @@ from numba.extending import lower_builtin, models, register_model, type_callable
 from numpy.typing import DTypeLike
 
 LANES = 16
+HALF = 8
 _INT32 = ir.IntType(32)
 _LANE_INDICES = ir.VectorType(_INT32, LANES)
 
@@ -35,7 +36,9 @@ def zeros(shape: tuple[int, ...], dtype: DTypeLike = np.float32) -> np.ndarray:
     return memory[start : start + size].reshape(shape)
 
 
-def aligned_copy(array: np.ndarray, shape: tuple[int, ...] | None = None, dtype: DTypeLike = np.float32) -> np.ndarray:
+def aligned_copy(
+    array: np.ndarray, shape: tuple[int, ...] | None = None, dtype: DTypeLike = np.float32
+) -> np.ndarray:
     """Copy an array into the first corner of `zeros(shape)`."""
     copy = zeros(shape or array.shape, dtype)
     copy[tuple(map(slice, array.shape))] = array
@@ -69,7 +72,9 @@ def _instruction(result: Callable[..., types.Type]) -> Callable[[Callable[..., A
 
         def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
             operands = [
-                context.make_array(kind)(context, builder, value).data if isinstance(kind, types.Array) else value
+                context.make_array(kind)(context, builder, value).data
+                if isinstance(kind, types.Array)
+                else value
                 for kind, value in zip(signature.args, values, strict=True)
             ]
             return emit(builder, *operands) or context.get_dummy_value()
@@ -88,8 +93,8 @@ _gives_integer = _instruction(lambda *arguments: types.int64)
 _gives_nothing = _instruction(lambda *arguments: types.none)
 
 
-def _address(builder: Any, array: Any, offset: Any) -> Any:
-    vector = ir.VectorType(array.type.pointee, LANES)
+def _address(builder: Any, array: Any, offset: Any, lanes: int = LANES) -> Any:
+    vector = ir.VectorType(array.type.pointee, lanes)
     return builder.bitcast(builder.gep(array, [offset]), vector.as_pointer())
 
 
@@ -102,7 +107,7 @@ def _store(builder: Any, array: Any, offset: Any, vector: Any) -> None:
 
 
 def _shuffle(builder: Any, first: Any, second: Any, lanes: list[int]) -> Any:
-    return builder.shuffle_vector(first, second, _LANE_INDICES(lanes))
+    return builder.shuffle_vector(first, second, ir.VectorType(_INT32, len(lanes))(lanes))
 
 
 def _splat(builder: Any, number: Any) -> Any:
@@ -128,6 +133,19 @@ load = _gives_vector(_load)
 store = _gives_nothing(_store)
 splat = _gives_vector(_splat)
 maximum = _gives_vector(_larger)
+
+
+@_gives_vector
+def load_half(builder: Any, array: Any, offset: Any) -> Any:
+    """Eight elements, and zeros behind them. Half as many of these straddle two cache lines."""
+    half = builder.load(_address(builder, array, offset, HALF), align=4)
+    return _shuffle(builder, half, half.type(None), list(range(LANES)))
+
+
+@_gives_nothing
+def store_half(builder: Any, array: Any, offset: Any, vector: Any) -> None:
+    half = _shuffle(builder, vector, vector, list(range(HALF)))
+    builder.store(half, _address(builder, array, offset, HALF), align=4)
 
 
 @_gives_vector
@@ -178,16 +196,17 @@ def lowest_bit(builder: Any, bits: Any) -> Any:
 
 
 @_gives_nothing
-def transpose_block(builder: Any, target: Any, at: Any, stride: Any, source: Any, start: Any, step: Any) -> None:
+def transpose_block(
+    builder: Any, target: Any, at: Any, stride: Any, source: Any, start: Any, step: Any
+) -> None:
     """Write the 16×16 block at source[start], whose rows are `step` apart, transposed to target[at]."""
-    half = LANES // 2
     rows = [_load(builder, source, builder.add(start, builder.mul(step, step.type(i)))) for i in range(LANES)]
     interleave = [i // 2 + i % 2 * LANES for i in range(LANES)]
     for _ in range(4):
         rows = [
-            _shuffle(builder, rows[i], rows[i + half], [lane + side for lane in interleave])
-            for i in range(half)
-            for side in (0, half)
+            _shuffle(builder, rows[i], rows[i + HALF], [lane + side for lane in interleave])
+            for i in range(HALF)
+            for side in (0, HALF)
         ]
     for i, row in enumerate(rows):
         _store(builder, target, builder.add(at, builder.mul(stride, stride.type(i))), row)

@@ -6,7 +6,7 @@ stage keeps only the rows that later stages still need, so memory follows the wi
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -38,14 +38,20 @@ class Box(NamedTuple):
         return Box(self.top - margin, self.left - margin, self.bottom + margin, self.right + margin)
 
     def clip(self, other: "Box") -> "Box":
-        return Box(max(self[0], other[0]), max(self[1], other[1]), min(self[2], other[2]), min(self[3], other[3]))
+        return Box(
+            max(self[0], other[0]), max(self[1], other[1]), min(self[2], other[2]), min(self[3], other[3])
+        )
 
     def join(self, other: "Box") -> "Box":
-        return Box(min(self[0], other[0]), min(self[1], other[1]), max(self[2], other[2]), max(self[3], other[3]))
+        return Box(
+            min(self[0], other[0]), min(self[1], other[1]), max(self[2], other[2]), max(self[3], other[3])
+        )
 
     def inside(self, outer: "Box") -> tuple[slice, slice]:
         """Where this box lies in an array that covers `outer`."""
-        return slice(self.top - outer.top, self.bottom - outer.top), slice(self.left - outer.left, self.right - outer.left)
+        return slice(self.top - outer.top, self.bottom - outer.top), slice(
+            self.left - outer.left, self.right - outer.left
+        )
 
     def coarser(self) -> "Box":
         return Box(self.top // 2, self.left // 2, -(-self.bottom // 2), -(-self.right // 2))
@@ -93,7 +99,9 @@ class Evaluation:
         self._total = sum(len(list(box.tiles())) for box in self._pending.values())
         self._done = 0
 
-    def run(self, deliver: Callable[[Box, np.ndarray], None], pool: Pool, progress: Callable[[float], None]) -> None:
+    def run(
+        self, deliver: Callable[[Box, np.ndarray], None], pool: Pool, progress: Callable[[float], None]
+    ) -> None:
         """Hand each tile of the region to `deliver`, on the pool's threads."""
         rows = TILE * max(1, _TILES_PER_BAND // -(-self._region.shape[1] // TILE))
         while self._region.top < self._region.bottom:
@@ -102,6 +110,10 @@ class Evaluation:
             self._advance(self._output, band, pool, progress)
             pool.map(lambda box: deliver(box, self._read(self._output, box)), band.tiles(2 * TILE))
             self._region = self._region._replace(top=bottom)
+
+    def source_extent(self) -> Box:
+        """The pixels that the stages without inputs have still to provide."""
+        return reduce(Box.join, (box for stage, box in self._pending.items() if not stage.inputs))
 
     def _wanted(self) -> dict[Stage, Box]:
         """What is still to be read from each stage."""
@@ -150,7 +162,11 @@ class Evaluation:
         planes = self._assemble(stage, inner) if stage.kept else self._compute(stage, inner)
         if inner == box:
             return planes
-        widths = (0, 0), (inner.top - box.top, box.bottom - inner.bottom), (inner.left - box.left, box.right - inner.right)
+        widths = (
+            (0, 0),
+            (inner.top - box.top, box.bottom - inner.bottom),
+            (inner.left - box.left, box.right - inner.right),
+        )
         return aligned_copy(np.pad(planes, widths, mode="symmetric"))
 
     def _assemble(self, stage: Stage, box: Box) -> np.ndarray:

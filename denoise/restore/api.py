@@ -14,8 +14,8 @@ from numpy.typing import ArrayLike
 from denoise.noise.model import NoiseModel
 from denoise.parallel.pool import Pool
 from denoise.restore import fitting
-from denoise.restore.layout import ChannelAxis, Channels, Layout, Pixels, as_image
 from denoise.restore.collection import TrainingSet
+from denoise.restore.layout import ChannelAxis, Channels, Layout, Pixels, as_image
 from denoise.restore.model import Model, Progress
 from denoise.restore.presets import PRESETS, Preset
 from denoise.restore.sample import take_sample
@@ -162,7 +162,15 @@ def estimate_noise(
 
     Where the image is too small, flat or saturated to tell, this warns and returns a model with sigma 0.
     """
-    return fit(image, strength=0, channel_axis=channel_axis, channels=channels, value_range=value_range, mask=mask, seed=seed).noise
+    return fit(
+        image,
+        strength=0,
+        channel_axis=channel_axis,
+        channels=channels,
+        value_range=value_range,
+        mask=mask,
+        seed=seed,
+    ).noise
 
 
 def learn_dictionary(
@@ -193,7 +201,9 @@ def learn_dictionary(
         return collection.learn(lambda fraction: progress("learning", fraction) if progress else None)
 
 
-def _open(image: ArrayLike, mask: ArrayLike | None, channel_axis: ChannelAxis, channels: Channels, seed: int) -> Pixels:
+def _open(
+    image: ArrayLike, mask: ArrayLike | None, channel_axis: ChannelAxis, channels: Channels, seed: int
+) -> Pixels:
     if not isinstance(seed, numbers.Integral) or seed < 0:
         raise ValueError(f"seed must be a whole number of 0 or more, not {seed!r}")
     array = as_image(image)
@@ -227,7 +237,9 @@ def _as_dictionary(dictionary: Dictionary | str | os.PathLike[str], channels: in
         dictionary = Dictionary.load(dictionary)
     if dictionary.channels != channels:
         held, needed = ("colour", "grey") if channels == 1 else ("grey", "colour")
-        raise ValueError(f"the dictionary is for {held} images, but this one is {needed}; learn one from {needed} images")
+        raise ValueError(
+            f"the dictionary is for {held} images, but this one is {needed}; learn one from {needed} images"
+        )
     return dictionary
 
 
@@ -235,7 +247,9 @@ def _check_noise(noise: NoiseModel, sigma: float | None, groups: int, channels: 
     if sigma is not None:
         raise ValueError("give sigma or noise, not both")
     if not isinstance(noise, NoiseModel):
-        raise ValueError(f"noise must come from estimate_noise, not be a {type(noise).__name__}; a number goes in sigma")
+        raise ValueError(
+            f"noise must come from estimate_noise, not be a {type(noise).__name__}; a number goes in sigma"
+        )
     if [len(part.spectrum) for part in noise.parts] != [channels] * groups:
         raise ValueError(
             f"the noise model is for other channels ({', '.join(noise.channel_names)}); estimate it on an image of this kind"

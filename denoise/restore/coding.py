@@ -27,7 +27,9 @@ class Whitener:
         deviations = deviations.reshape(self.channels, -1)[:, 1:, None]
         self.freedom = self.channels * len(basis)
         self._width = padded(len(basis))
-        self._analyses = [aligned_copy((basis / scale).T, (self.size**2, self._width)) for scale in deviations]
+        self._analyses = [
+            aligned_copy((basis / scale).T, (self.size**2, self._width)) for scale in deviations
+        ]
         self._syntheses = basis * deviations
 
     def extract(self, planes: np.ndarray, corners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -50,13 +52,17 @@ class Whitener:
         varies = np.ptp(atoms, axis=1).max(axis=1) > 1e-4
         if not varies.any():
             raise ValueError("the dictionary has only constant atoms; learn another")
-        parts = [product(atoms[varies, :, channel], analysis) for channel, analysis in enumerate(self._analyses)]
+        parts = [
+            product(atoms[varies, :, channel], analysis) for channel, analysis in enumerate(self._analyses)
+        ]
         return unit_rows(np.hstack(parts))
 
     def unwhiten(self, signals: np.ndarray) -> np.ndarray:
         """The patches that signals stand for, as (signals, channels, pixels)."""
         parts = signals.reshape(len(signals), self.channels, -1)[:, :, : self.size**2 - 1]
-        return np.stack([product(parts[:, channel], basis) for channel, basis in enumerate(self._syntheses)], axis=1)
+        return np.stack(
+            [product(parts[:, channel], basis) for channel, basis in enumerate(self._syntheses)], axis=1
+        )
 
 
 class PatchCoder:
@@ -76,7 +82,7 @@ class PatchCoder:
         def code(box: Box, planes: np.ndarray) -> np.ndarray:
             covered = box.grow(size)
             sums = zeros((channels + 1, *covered.shape))
-            corners = grid_corners(box, noisy.bounds, size, stride, covered)
+            corners = grid_corners(box, noisy.bounds, size, min(stride, size), covered)
             weights = np.ones(_CHUNK, np.float32)
             for start in range(0, len(corners), _CHUNK):
                 chunk = corners[start : start + _CHUNK]

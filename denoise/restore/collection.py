@@ -32,7 +32,7 @@ class TrainingSet:
         channels, span = len(sample.planes), fitting.picture_span(sample, None)
         if sigma is None:
             # The images' spectra differ, so each is taken as white noise at its own strongest fine frequency.
-            found = estimate(sample)
+            found = estimate(sample, span)
             sigma = 0 if found is None else float(found.dct_deviations(8)[0].max())
         if not (sigma := max(sigma, _LOWEST_LEVEL * span)):
             return
@@ -46,12 +46,21 @@ class TrainingSet:
         if len(corners):
             share = max(1, _CAPACITY // (len(self._signals) + 1))
             self._signals = [signals[:share].copy() for signals in self._signals]
-            self._signals.append(self._random.permutation(draw_signals(planes, corners, whitener, share, self._random, self._pool)))
+            self._signals.append(
+                self._random.permutation(
+                    draw_signals(planes, corners, whitener, share, self._random, self._pool)
+                )
+            )
 
     def learn(self, progress: Callable[[float], None]) -> Dictionary:
         if self._whitener is None or not self._signals:
-            raise ValueError("there is nothing to learn from; give an image that is larger than a patch and not constant")
+            raise ValueError(
+                "there is nothing to learn from; give an image that is larger than a patch and not constant"
+            )
         signals = np.concatenate(self._signals)
         count = min(len(signals), self._preset.training_patches)
-        batches = (aligned_copy(self._random.choice(signals, count, replace=False)) for _ in range(self._preset.iterations))
+        batches = (
+            aligned_copy(self._random.choice(signals, count, replace=False))
+            for _ in range(self._preset.iterations)
+        )
         return train(batches, self._whitener, self._preset, self._stop, self._pool, progress)[0]

@@ -25,5 +25,7 @@ def _correlate(planes: np.ndarray, taps: np.ndarray, row_step: int, result: np.n
                 at, value = (channel * height + row * row_step) * width + column, zero(result)
                 for y in range(tall):
                     for x in range(wide):
-                        value += spread(taps, (channel * tall + y) * wide + x) * load(planes, at + y * width + x)
+                        value += spread(taps, (channel * tall + y) * wide + x) * load(
+                            planes, at + y * width + x
+                        )
                 store(result, (channel * rows + row) * columns + column, value)

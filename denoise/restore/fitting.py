@@ -6,7 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from denoise.noise.estimate import estimate, find_clipping
+from denoise.noise.estimate import estimate
+from denoise.noise.levels import find_clipping
 from denoise.noise.model import Noise
 from denoise.noise.sample import Sample
 from denoise.parallel.pool import Pool
@@ -30,7 +31,7 @@ def picture_span(sample: Sample, value_range: tuple[float, float] | None) -> flo
 def find_noise(sample: Sample, sigma: float | None, span: float) -> Noise:
     channels = len(sample.planes)
     if sigma is None:
-        noise = estimate(sample)
+        noise = estimate(sample, span)
         if noise is None:
             notify(
                 "the noise cannot be estimated, as too little of the image is more than flat areas and graphics, "
@@ -47,7 +48,11 @@ def _check_units(sample: Sample, sigma: float, span: float) -> None:
     values = sample.planes[0][sample.valid]
     spread = float(values.max()) - float(values.min()) if values.size else 0
     integers = values.dtype.kind != "f"
-    if spread and (sigma > 2 * max(spread, span) or sigma < (0.2 if integers else 0) or sigma < (1e-3 if not integers else 0) * span):
+    if spread and (
+        sigma > 2 * max(spread, span)
+        or sigma < (0.2 if integers else 0)
+        or sigma < (1e-3 if not integers else 0) * span
+    ):
         notify(
             f"sigma = {sigma:g} is far from the image's range of {values.min():g} to {values.max():g}; "
             "sigma is in the image's own units (25 in 8 bits is 6425 in 16 bits, and 0.098 in 0..1)"
@@ -77,6 +82,9 @@ def with_learned_dictionary(
     if len(corners) < preset.atoms:
         return replace(pipeline, dictionary=cosine_dictionary(size, len(planes), preset.atoms))
     random = np.random.default_rng(seed)
-    batches = (draw_signals(planes, corners, whitener, preset.training_patches, random, pool) for _ in range(preset.iterations))
+    batches = (
+        draw_signals(planes, corners, whitener, preset.training_patches, random, pool)
+        for _ in range(preset.iterations)
+    )
     dictionary, history = train(batches, whitener, preset, pipeline.stop(size), pool, progress)
     return replace(pipeline, dictionary=dictionary, history=history)

@@ -1,96 +1,151 @@
-"""Group refinement: filter each group of similar patches with the statistics of an earlier estimate, the pilot."""
+"""Group refinement: filter each group of similar patches with the statistics of an earlier estimate, the pilot.
+
+With a group's pilot patches in the rows of X and its noisy ones in Z, each less its mean row, and
+A = X Xᵀ + λ I, there are two Wiener filters. One mixes the noisy patches, (I − λ A⁻¹) Z. The other projects
+each noisy patch on the pilot's, Z Xᵀ A⁻¹ X. Their errors differ, so rounds that alternate gain from both.
+"""
 
 import numpy as np
 
 from denoise.parallel.kernel import kernel, subroutine
 from denoise.parallel.matrices import multiply, negated_inverse, transpose
-from denoise.parallel.simd import LANES, load, padded, splat, store, total, zero, zeros, aligned_copy
+from denoise.parallel.simd import LANES, load, padded, replace_lanes, splat, store, total, zero, zeros
 from denoise.parallel.tiles import Box, Stage
-from denoise.restore.filters import correlate
 from denoise.restore.matching import match
 from denoise.restore.patch_kernels import gather, grid_corners, scatter
 from denoise.restore.presets import Round
-from denoise.tune import X
 
-def refine(noisy: Stage, pilot: Stage, settings: Round, deviations: np.ndarray) -> Stage:
-    size, count, radius = settings.patch, settings.group, settings.radius
-    reach = radius + size
-    C = len(deviations)
-    white = np.ptp(deviations,axis=(1,2)).max() == 0 or X['wexp']==0
-    if white: taps = (1/np.sqrt((deviations**2).mean(axis=(1,2),keepdims=True)))
-    else:
-        n=deviations.shape[-1]; e=X['wexp']
-        w=deviations**-e
-        w/=np.sqrt(((w*deviations)**2).mean(axis=(1,2),keepdims=True))
-        T=X['taps']; cs=np.cos(np.pi*np.outer(np.arange(n),np.arange(-T,T+1))/n); ip=np.linalg.pinv(cs[:,T:]*np.r_[1,[2]*T]); h=ip@w@ip.T
-        ix=abs(np.arange(-T,T+1)); taps=h[:,ix][:,:,ix]
-    T=taps.shape[-1]//2
-    sets = [slice(0,1)] if C==1 else {0:[slice(0,3)],1:[slice(0,1),slice(1,3)],2:[slice(0,1),slice(1,2),slice(2,3)]}[X['split']]
+_LEAST_RIDGE = 2e-4
+"""As a share of the Gram matrix's largest entry. With less, float32 cannot invert it to within the noise."""
 
-    def compute(box: Box, residual: np.ndarray, estimate: np.ndarray) -> np.ndarray:
+
+def refine(noisy: Stage, pilot: Stage, settings: Round, variances: np.ndarray) -> Stage:
+    """A better estimate than `pilot`. `variances` holds the noise's, for each opponent channel."""
+    size, reach = settings.patch, settings.radius + settings.patch
+    # Chroma shares luma's groups, but is smoother and so gets a filter of its own.
+    parts = [slice(0, 1), slice(1, 3)] if len(variances) == 3 else [slice(0, 1)]
+    ridges = [settings.ridge * float(variances[part].sum()) * size**2 for part in parts]
+    # Each part's planes are followed by the sum of their weights.
+    totals = [slice(part.start + index, part.stop + index + 1) for index, part in enumerate(parts)]
+
+    def filter_groups(box: Box, removed: np.ndarray, estimate: np.ndarray) -> np.ndarray:
         covered = box.grow(reach)
-        residual -= estimate
-        guide, wres = correlate(estimate,taps), correlate(residual,taps)
-        if T: estimate, residual = aligned_copy(estimate[:,T:-T,T:-T]), aligned_copy(residual[:,T:-T,T:-T])
+        removed -= estimate
         references = grid_corners(box, noisy.bounds, size, settings.step, covered)
-        mc=X['mc']
-        groups = match(aligned_copy(guide[:mc]+np.float32(settings.match)*wres[:mc]), covered, noisy.bounds, references, size=size, count=count, radius=radius)
-        target=aligned_copy(estimate+np.float32(settings.feedback)*residual)
-        probe=aligned_copy(guide+np.float32(settings.feedback)*wres) if settings.mode else guide
-        sums = zeros((C+len(sets), *covered.shape))
-        for i,s in enumerate(sets):
-            n=(s.stop-s.start)*size*size;N=padded(n);k=count;Z=lambda *s:zeros(s)
-            lam=settings.ridge*(X['cl'] if i else 1)
-            _filter(guide[s],probe[s],estimate[s],target[s],groups,size,lam,settings.mode,sums[s.start+i:s.stop+i+1],Z(k,N),Z(k,N),Z(N,k),Z(k,k),Z(k,k),Z(k,k),Z(k,N),Z(4,k),Z(N),Z(N),Z(k))
+        guide = _mix(estimate[:1], removed[:1], settings.match)
+        groups = match(
+            guide, covered, noisy.bounds, references, size=size, count=settings.group, radius=settings.radius
+        )
+        target = _mix(estimate, removed, settings.feedback)
+        sums = zeros((totals[-1].stop, *covered.shape))
+        for part, ridge, own in zip(parts, ridges, totals, strict=True):
+            filter_part(estimate[part], target[part], groups, size, ridge, settings.project, sums[own])
         return sums
 
     def average(box: Box, sums: np.ndarray) -> np.ndarray:
-        out=zeros((C,*box.shape))
-        for i,s in enumerate(sets): np.divide(sums[s.start+i:s.stop+i],sums[s.stop+i],out=out[s])
-        return out
+        planes = zeros((len(variances), *box.shape))
+        for part, own in zip(parts, totals, strict=True):
+            np.divide(sums[own][:-1], sums[own][-1], out=planes[part])
+        return planes
 
-    summed = Stage(noisy.bounds, compute, (noisy, pilot), margin=reach+T, spill=reach)
+    summed = Stage(noisy.bounds, filter_groups, (noisy, pilot), margin=reach, spill=reach)
     return Stage(noisy.bounds, average, (summed,), kept=False)
 
 
-@subroutine
-def _centre(patches: np.ndarray, mean: np.ndarray) -> None:
-    count, length = patches.shape
-    for j in range(0, length, LANES):
-        value = zero(patches)
-        for i in range(count):
-            value += load(patches, i * length + j)
-        value *= splat(np.float32(1 / count))
-        store(mean, j, value)
-        for i in range(count):
-            store(patches, i * length + j, load(patches, i * length + j) - value)
+def _mix(estimate: np.ndarray, removed: np.ndarray, share: float) -> np.ndarray:
+    if not share:
+        return estimate
+    mixed = np.multiply(removed, np.float32(share), out=zeros(estimate.shape))
+    mixed += estimate
+    return mixed
+
+
+def filter_part(
+    pilot: np.ndarray,
+    target: np.ndarray,
+    groups: np.ndarray,
+    size: int,
+    ridge: float,
+    project: bool,
+    sums: np.ndarray,
+) -> None:
+    """Filter every group of `target`, and add the weighted results to `sums`."""
+    count, length = groups.shape[1], padded(len(pilot) * size**2)
+    # The extra row holds the mean, and takes what `gather` writes past the end.
+    patches, squares = zeros((3, count + 1, length)), zeros((3, count, count))
+    _filter(
+        pilot,
+        target,
+        groups,
+        size,
+        ridge,
+        bool(project),
+        sums,
+        *patches,
+        zeros((length, count)),
+        *squares,
+        zeros((count,)),
+    )
 
 
 @kernel
-def _filter(g,pr,x,z,groups,p,lam,mode,S,X,Z,T,A,B,W,O,sv,m,mz,w):
-    k=groups.shape[1];n=g.shape[0]*p*p;N=X.shape[1]
-    for gi in range(len(groups)):
-        c=groups[gi];gather(g,c,p,X);_centre(X,m)
-        transpose(T,X,k,N);multiply(A,X,T,k,n,k)
-        l=lam*n;top=np.float32(0)
-        for i in range(k):top=max(top,A[i,i])
-        l2=max(l,2e-4*top)
-        for i in range(k):A[i,i]+=l2
-        negated_inverse(A,sv)
-        L=splat(np.float32(l*l/l2))
-        gather(z,c,p,Z);_centre(Z,mz)
-        if mode==1:
-            gather(pr,c,p,X);_centre(X,m);multiply(B,X,T,k,n,k);multiply(W,B,A,k,k,k)
-            for j in range(0,k*k,16): store(W,j,zero(W)-load(W,j))
-            gather(x,c,p,X);_centre(X,m);multiply(O,W,X,k,k,N)
-        for j in range(0,k*k,16): store(A,j,load(A,j)*L)
-        for i in range(k):A[i,i]+=1
-        if mode==0:
-            multiply(O,A,Z,k,k,N)
-        for i in range(k):
-            s=zero(A)
-            for j in range(0,k,16):
-                e=load(A,i*k+j);s+=e*e
-            w[i]=1/(total(s)+1/k)
-            for j in range(0,N,16): store(O,i*N+j,load(O,i*N+j)+load(mz,j))
-        scatter(S,c,p,O,w)
+def _filter(
+    pilot: np.ndarray, target: np.ndarray, groups: np.ndarray, size: int, ridge: float, project: bool, sums: np.ndarray,
+    x: np.ndarray, z: np.ndarray, result: np.ndarray, transposed: np.ndarray,
+    inverse: np.ndarray, mixing: np.ndarray, scratch: np.ndarray, weights: np.ndarray,
+) -> None:  # fmt: skip
+    length, count = transposed.shape
+    depth = len(pilot) * size * size
+    for index in range(len(groups)):
+        corners = groups[index]
+        gather(pilot, corners, size, x)
+        _centre(x)
+        gather(target, corners, size, z)
+        _centre(z)
+        transpose(transposed, x, count, length)
+        multiply(inverse, x, transposed, count, depth, count)
+        stable = ridge
+        for i in range(count):
+            if _LEAST_RIDGE * inverse[i, i] > stable:
+                stable = _LEAST_RIDGE * inverse[i, i]
+        for i in range(count):
+            inverse[i, i] += stable
+        negated_inverse(inverse, scratch)
+
+        # Where the ridge had to be raised, the filter fades out, so that it does not smooth more.
+        scale, one = splat(np.float32(ridge * ridge / stable)), splat(np.float32(1))
+        for i in range(count):
+            squares = zero(mixing)
+            for j in range(0, count, LANES):
+                row = load(inverse, i * count + j) * scale + replace_lanes(zero(mixing), one, i - j, 1)
+                store(mixing, i * count + j, row)
+                squares += row * row
+            weights[i] = 1 / (total(squares) + 1 / count)  # One over the share of noise that is left.
+        if project and stable == ridge:
+            multiply(scratch, z, transposed, count, depth, count)
+            multiply(mixing, scratch, inverse, count, count, count)
+            multiply(result, mixing, x, count, count, length)
+            sign = zero(result) - one
+        else:
+            multiply(result, mixing, z, count, count, length)
+            sign = one
+        for i in range(count):
+            for j in range(0, length, LANES):
+                store(
+                    result, i * length + j, sign * load(result, i * length + j) + load(z, count * length + j)
+                )
+        scatter(sums, corners, size, result, weights)
+
+
+@subroutine
+def _centre(patches: np.ndarray) -> None:
+    """Take the mean of the other rows from them, and put it in the last."""
+    count, length = len(patches) - 1, patches.shape[1]
+    for j in range(0, length, LANES):
+        mean = zero(patches)
+        for i in range(count):
+            mean += load(patches, i * length + j)
+        mean *= splat(np.float32(1 / count))
+        store(patches, count * length + j, mean)
+        for i in range(count):
+            store(patches, i * length + j, load(patches, i * length + j) - mean)

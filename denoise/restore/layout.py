@@ -45,7 +45,9 @@ class Layout:
 
     def planes_first(self, array: Any) -> Any:
         """A view with the axes (frames..., channels, rows, columns)."""
-        return array[..., None, :, :] if self.channel_axis is None else np.moveaxis(array, self.channel_axis, -3)
+        return (
+            array[..., None, :, :] if self.channel_axis is None else np.moveaxis(array, self.channel_axis, -3)
+        )
 
     def as_given(self, array: Any) -> Any:
         """Undo `planes_first`."""
@@ -62,8 +64,14 @@ def _resolve_axis(shape: tuple[int, ...], channel_axis: ChannelAxis) -> int | No
             f"cannot tell the axes of shape {shape}: pass the channels' axis as channel_axis, "
             "or channel_axis=None for a stack of grey frames"
         )
-    if not isinstance(channel_axis, int | np.integer) or len(shape) < 3 or not -len(shape) <= channel_axis < len(shape):
-        raise ValueError(f"channel_axis={channel_axis!r} does not fit shape {shape}; give an axis beside rows and columns, or None")
+    if (
+        not isinstance(channel_axis, int | np.integer)
+        or len(shape) < 3
+        or not -len(shape) <= channel_axis < len(shape)
+    ):
+        raise ValueError(
+            f"channel_axis={channel_axis!r} does not fit shape {shape}; give an axis beside rows and columns, or None"
+        )
     return operator.index(channel_axis) % len(shape) - len(shape)
 
 
@@ -99,7 +107,9 @@ class Pixels:
     def of(cls, image: Any, mask: Any, layout: Layout) -> "Pixels":
         axis = layout.channel_axis
         if axis is not None and (image.ndim < max(3, -axis) or image.shape[axis] != layout.channel_count):
-            raise ValueError(f"the model is for {layout.channel_count} channels on axis {axis}, not for shape {image.shape}; fit another")
+            raise ValueError(
+                f"the model is for {layout.channel_count} channels on axis {axis}, not for shape {image.shape}; fit another"
+            )
         values = layout.planes_first(image)
         if mask is not None:
             mask = mask if is_lazy(mask) else np.asarray(mask)
@@ -109,7 +119,9 @@ class Pixels:
             elif mask.shape in (without_channels, values.shape[-2:]):
                 mask = np.broadcast_to(mask[..., None, :, :], values.shape)
             else:
-                raise ValueError(f"mask must have the shape {image.shape}, with or without its channels, not {mask.shape}")
+                raise ValueError(
+                    f"mask must have the shape {image.shape}, with or without its channels, not {mask.shape}"
+                )
         bounds = Box(0, 0, *values.shape[-2:])
         return cls(values, mask, layout, bounds, bounds)
 

@@ -35,7 +35,12 @@ def patch_corners(valid: np.ndarray, size: int) -> np.ndarray:
 
 
 def draw_signals(
-    planes: np.ndarray, corners: np.ndarray, whitener: Whitener, count: int, random: np.random.Generator, pool: Pool
+    planes: np.ndarray,
+    corners: np.ndarray,
+    whitener: Whitener,
+    count: int,
+    random: np.random.Generator,
+    pool: Pool,
 ) -> np.ndarray:
     """The whitened signals of `count` patches, one drawn from each of as many equal runs of `corners`."""
     if count < len(corners):
@@ -46,11 +51,20 @@ def draw_signals(
 
 
 def train(
-    batches: Iterator[np.ndarray], whitener: Whitener, preset: Preset, stop: Stop, pool: Pool, progress: Callable[[float], None]
+    batches: Iterator[np.ndarray],
+    whitener: Whitener,
+    preset: Preset,
+    stop: Stop,
+    pool: Pool,
+    progress: Callable[[float], None],
 ) -> tuple[Dictionary, tuple[Iteration, ...]]:
     start = cosine_dictionary(whitener.size, whitener.channels, preset.atoms)
     atoms, history = learn(
-        batches, whitener.whiten(start), stop, update=preset.update, pool=pool,
+        batches,
+        whitener.whiten(start),
+        stop,
+        update=preset.update,
+        pool=pool,
         on_iteration=lambda done: progress(done / preset.iterations),
     )
     # A signal's padding must not count towards the mean error.

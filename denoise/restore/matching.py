@@ -11,7 +11,14 @@ _OUTSIDE = 1e30
 
 
 def match(
-    planes: np.ndarray, covered: Box, bounds: Box, references: np.ndarray, *, size: int, count: int, radius: int
+    planes: np.ndarray,
+    covered: Box,
+    bounds: Box,
+    references: np.ndarray,
+    *,
+    size: int,
+    count: int,
+    radius: int,
 ) -> np.ndarray:
     """For each reference corner, the corners of the `count` nearest patches, itself included, in reading order.
 

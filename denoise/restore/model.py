@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from denoise.noise.model import NoiseModel
-from denoise.parallel.pool import Pool
+from denoise.parallel.pool import Pool, worker_count
 from denoise.parallel.simd import zeros
 from denoise.parallel.tiles import Box, Evaluation
 from denoise.restore.layout import Layout, Pixels, as_image, is_lazy
@@ -63,7 +63,7 @@ class Model:
         Parameters
         ----------
         image, mask, workers, progress
-            As for `denoise`. A Dask array gives a lazy Dask array.
+            As for `denoise`. A Dask array gives a lazy one, whose tasks use `workers` threads each, 1 by default.
         crop : (x, y, width, height), optional
             Return only this region, with the very pixels that a full run gives.
         dtype : dtype, optional
@@ -78,14 +78,22 @@ class Model:
         if is_lazy(array):
             from denoise.restore.lazy import apply_lazily  # Dask is optional.
 
-            return self.layout.as_given(apply_lazily(self, pixels, region, dtype))
+            return self.layout.as_given(
+                apply_lazily(self, pixels, dtype, worker_count(workers or 1))[..., *region.slices]
+            )
         result = self.layout.as_given(pixels.values[..., *region.slices]).astype(dtype, order="C")
         self.denoise_into(self.layout.planes_first(np.ma.getdata(result)), pixels, region, workers, progress)
         return result
 
-    def denoise_into(self, result: np.ndarray, pixels: Pixels, region: Box, workers: int | None, progress: Progress | None) -> None:
+    def denoise_into(
+        self, result: np.ndarray, pixels: Pixels, region: Box, workers: int | None, progress: Progress | None
+    ) -> None:
         """Overwrite the valid pixels of `result`, which starts as a copy of `region` with planes first."""
-        parts = [(group, pipeline) for group, pipeline in zip(self.layout.groups, self.pipelines, strict=True) if pipeline]
+        parts = [
+            (group, pipeline)
+            for group, pipeline in zip(self.layout.groups, self.pipelines, strict=True)
+            if pipeline
+        ]
         total, done = math.prod(pixels.frame_shape) * len(parts), 0
 
         def report(fraction: float) -> None:
@@ -100,7 +108,15 @@ class Model:
                     Evaluation(pipeline.stages(read, pixels.bounds), region).run(deliver, pool, report)
                     done += 1
 
-    def _deliver(self, pipeline: Pipeline, read: Callable[..., Any], result: np.ndarray, region: Box, box: Box, planes: np.ndarray) -> None:
+    def _deliver(
+        self,
+        pipeline: Pipeline,
+        read: Callable[..., Any],
+        result: np.ndarray,
+        region: Box,
+        box: Box,
+        planes: np.ndarray,
+    ) -> None:
         values = pipeline.to_pixels(planes)
         if result.dtype.kind != "f":
             limits = np.iinfo(result.dtype)
@@ -114,17 +130,24 @@ class Model:
     def count_atoms(self, image: ArrayLike, corners: ArrayLike) -> np.ndarray:
         """How many atoms code the patches of a single frame whose top left (row, column) are `corners`."""
         pixels, positions = Pixels.of(as_image(image), None, self.layout), np.asarray(corners).reshape(-1, 2)
-        group, pipeline = next((pair for pair in zip(self.layout.groups, self.pipelines, strict=True) if pair[1]), (None, None))
+        group, pipeline = next(
+            (pair for pair in zip(self.layout.groups, self.pipelines, strict=True) if pair[1]), (None, None)
+        )
         if group is None or pipeline is None or not len(positions):
             return np.zeros(len(positions), np.int32)
         coder = pipeline.coders[0]
         size = coder.whitener.size
         rows, columns = (
-            np.add.outer(positions[:, axis], np.arange(size)).clip(0, length - 1) for axis, length in enumerate(pixels.bounds.shape)
+            np.add.outer(positions[:, axis], np.arange(size)).clip(0, length - 1)
+            for axis, length in enumerate(pixels.bounds.shape)
         )
-        planes = np.asarray(pixels.values)[group, rows[:, :, None], columns[:, None, :]].reshape(-1, len(rows) * size, size)
+        planes = np.asarray(pixels.values)[group, rows[:, :, None], columns[:, None, :]].reshape(
+            -1, len(rows) * size, size
+        )
         column_of_patches = zeros(planes.shape)
-        column_of_patches[:] = pipeline.from_pixels(planes, pipeline.in_reach(planes, np.isfinite(planes).all(axis=0)))
+        column_of_patches[:] = pipeline.from_pixels(
+            planes, pipeline.in_reach(planes, np.isfinite(planes).all(axis=0))
+        )
         signals, _ = coder.whitener.extract(column_of_patches, np.arange(len(rows), dtype=np.int32) * size**2)
         return coder.coder.encode(signals).counts
 
@@ -133,5 +156,7 @@ def _crop_box(crop: tuple[int, int, int, int], bounds: Box) -> Box:
     x, y, width, height = map(operator.index, crop)
     box = Box(y, x, y + height, x + width)
     if min(width, height) < 1 or box.clip(bounds) != box:
-        raise ValueError(f"crop {x},{y},{width},{height} must be x, y, width, height inside the {bounds.right}×{bounds.bottom} image")
+        raise ValueError(
+            f"crop {x},{y},{width},{height} must be x, y, width, height inside the {bounds.right}×{bounds.bottom} image"
+        )
     return box

@@ -7,10 +7,8 @@ the flat offset of a patch's first pixel in one plane. Every array that is read 
 import numpy as np
 
 from denoise.parallel.kernel import kernel
-from denoise.parallel.simd import LANES, load, replace_lanes, spread, store, zero
+from denoise.parallel.simd import HALF, load_half, replace_lanes, spread, store, store_half, zero
 from denoise.parallel.tiles import Box
-
-MAX_PATCH = LANES
 
 
 def grid_corners(box: Box, bounds: Box, size: int, step: int, covered: Box) -> np.ndarray:
@@ -35,25 +33,30 @@ def gather(planes: np.ndarray, corners: np.ndarray, size: int, patches: np.ndarr
         for channel in range(channels):
             start = channel * height * width + corners[i]
             for row in range(size):
-                # A whole vector is written; the next row overwrites what is too much.
-                store(patches, at, load(planes, start + row * width))
+                # Eight pixels at a time are written; the next row overwrites what is too much.
+                store_half(patches, at, load_half(planes, start + row * width))
+                if size > HALF:
+                    store_half(patches, at + HALF, load_half(planes, start + row * width + HALF))
                 at += size
         store(patches, at, zero(patches))
 
 
 @kernel
-def scatter(sums: np.ndarray, corners: np.ndarray, size: int, patches: np.ndarray, weights: np.ndarray) -> None:
+def scatter(
+    sums: np.ndarray, corners: np.ndarray, size: int, patches: np.ndarray, weights: np.ndarray
+) -> None:
     """Add weighted patches to sums[:-1], and their weights to sums[-1]."""
     planes, height, width = sums.shape
-    nought = zero(sums)
-    for i in range(len(corners)):
-        weight = replace_lanes(nought, spread(weights, i), 0, size)
-        at = i * patches.shape[1]
-        for plane in range(planes - 1):
-            start = plane * height * width + corners[i]
+    for left in range(0, size, HALF):
+        for i in range(len(corners)):
+            weight = replace_lanes(zero(sums), spread(weights, i), 0, size - left)
+            at = i * patches.shape[1] + left
+            for plane in range(planes - 1):
+                start = plane * height * width + corners[i] + left
+                for row in range(size):
+                    pixel = start + row * width
+                    store_half(sums, pixel, load_half(sums, pixel) + weight * load_half(patches, at))
+                    at += size
+            start = (planes - 1) * height * width + corners[i] + left
             for row in range(size):
-                store(sums, start + row * width, load(sums, start + row * width) + weight * load(patches, at))
-                at += size
-        start = (planes - 1) * height * width + corners[i]
-        for row in range(size):
-            store(sums, start + row * width, load(sums, start + row * width) + weight)
+                store_half(sums, start + row * width, load_half(sums, start + row * width) + weight)

@@ -9,8 +9,7 @@ import numpy as np
 from denoise.color import from_opponent, to_opponent
 from denoise.noise.brightness import Stabiliser
 from denoise.noise.model import Noise
-from denoise.parallel.simd import aligned_copy
-from denoise.parallel.tiles import Box, Stage
+from denoise.parallel.tiles import Box, Evaluation, Stage
 from denoise.restore import holes
 from denoise.restore.coding import PatchCoder
 from denoise.restore.groups import refine
@@ -19,13 +18,17 @@ from denoise.restore.scales import halve, merge
 from denoise.sparse.dictionary import Dictionary
 from denoise.sparse.ksvd import Iteration
 from denoise.sparse.omp import Stop
-from denoise.tune import X
 
 Reader = Callable[[Box], tuple[np.ndarray, np.ndarray]]
 """Gives the planes in a box, and where they are valid."""
 
 _FARTHEST = 1e6
 """Beyond this many deviations from the centre, float32 cannot resolve the noise: such pixels are left alone."""
+
+# Camera noise is uneven and not Gaussian, and assuming too little costs more than assuming too much. So no
+# frequency counts as weaker than a share of luma's strongest, and each channel gets a margin.
+_LUMA_FLOOR, _CHROMA_FLOOR = 0.45, 0.7
+_FINE_MARGINS, _COARSE_MARGINS = np.array([1.25, 0.95, 0.95]), np.array([1.05, 1.1, 1.1])
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,21 +56,40 @@ class Pipeline:
             return result
         # Below full strength, part of the noise goes back evenly, which looks like natural grain.
         grain = (1 - self.strengths.clip(max=1)).astype(np.float32)[:, None, None]
-        return Stage(bounds, lambda box, clean, planes: clean + grain * (planes - clean), (result, noisy), kept=False)
+        return Stage(
+            bounds, lambda box, clean, planes: clean + grain * (planes - clean), (result, noisy), kept=False
+        )
+
+    @property
+    def reach(self) -> int:
+        """How far from a pixel its result may read the image."""
+        middle = 2**20
+        # Every alignment with the coarsest scale's grid occurs in this run of pixels.
+        probes = [Box(at, at, at + 1, at + 1) for at in range(middle, middle + 2**self.recipe.scales)]
+        stages = self.stages(lambda box: (np.empty(0), np.empty(0)), Box(0, 0, 2 * middle, 2 * middle))
+        extents = [Evaluation(stages, probe).source_extent() for probe in probes]
+        return holes.REACH + int(np.abs(np.subtract(extents, probes)).max())
 
     def _denoise(self, noisy: Stage, scale: int) -> Stage:
         fidelity = self.preset.fidelity / self.level
-        estimate = self.coders[scale].stage(noisy, self.preset.stride, fidelity)
+        estimate = self.coders[scale].stage(noisy, self.recipe.stride, fidelity)
         for settings in self.recipe.rounds:
-            estimate = refine(noisy, estimate, settings, self.deviations(8, scale))
+            estimate = refine(noisy, estimate, settings, (self.deviations(8, scale) ** 2).mean(axis=(1, 2)))
         if scale + 1 < self.recipe.scales:
             estimate = merge(estimate, self._denoise(halve(noisy), scale + 1))
         return estimate
 
     def deviations(self, size: int, scale: int) -> np.ndarray:
         """The deviations of a patch's DCT coefficients that the stages are to assume, in their units."""
-        k = 1 if self.noise.is_white else np.array([X[f'ky{min(scale,2)}']]+[X[f'kc{min(scale,2)}']]*(len(self.strengths)-1))[:,None,None]
-        return k * self.noise.dct_deviations(size, scale) / self._sigma * self.strengths.clip(min=1)[:, None, None]
+        deviations = self.noise.dct_deviations(size, scale) / self._sigma
+        if not self.noise.is_white:
+            peak = deviations[0].max()
+            steepness = min(peak / np.sqrt((deviations[0] ** 2).mean()), 2)
+            deviations[0] = np.maximum(deviations[0], _LUMA_FLOOR * peak)
+            deviations[1:] = np.maximum(deviations[1:], _CHROMA_FLOOR * peak)
+            margins = (_COARSE_MARGINS if scale else _FINE_MARGINS)[: len(deviations), None, None]
+            deviations *= margins * steepness**0.18
+        return deviations * self.strengths.clip(min=1)[:, None, None]
 
     def stop(self, size: int) -> Stop:
         tolerance = len(self.strengths) * (size * self.recipe.tolerance) ** 2
@@ -77,7 +99,10 @@ class Pipeline:
     def coders(self) -> list[PatchCoder]:
         assert self.dictionary is not None
         size = self.dictionary.patch_shape[0]
-        return [PatchCoder(self.dictionary, self.deviations(size, scale), self.stop(size)) for scale in range(self.recipe.scales)]
+        return [
+            PatchCoder(self.dictionary, self.deviations(size, scale), self.stop(size))
+            for scale in range(self.recipe.scales)
+        ]
 
     @cached_property
     def _sigma(self) -> float:
@@ -86,10 +111,6 @@ class Pipeline:
     @cached_property
     def _stabiliser(self) -> Stabiliser:
         return Stabiliser(self._sigma, self.centre, self.noise.curve, self.noise.clipped)
-
-    @cached_property
-    def _byte_table(self) -> np.ndarray:
-        return self._stabiliser.forward(np.arange(256)).astype(np.float32)
 
     def in_reach(self, planes: np.ndarray, valid: np.ndarray) -> np.ndarray:
         """The valid pixels that are not too far from the centre to be denoised."""
@@ -102,10 +123,7 @@ class Pipeline:
         """Convert pixel values to the stages' units. Invalid ones become 0."""
         if not valid.all():
             planes = np.where(valid, planes, np.array(self.centre).astype(planes.dtype))
-        if planes.dtype == np.uint8:
-            return to_opponent(self._byte_table.take(planes))
-        # Rounding keeps values that would decay into slow denormals away from the kernels.
-        return to_opponent(self._stabiliser.forward(planes).round(7).astype(np.float32))
+        return to_opponent(self._stabiliser.forward(planes))
 
     def to_pixels(self, planes: np.ndarray) -> np.ndarray:
         return self._stabiliser.backward(from_opponent(planes))

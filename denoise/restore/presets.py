@@ -1,52 +1,157 @@
 """The presets: every setting of the denoiser, in one table."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from types import MappingProxyType
+from typing import Literal, NamedTuple, get_args
+
+from denoise.sparse.dictionary import MAX_ATOMS, MAX_SIDE
+from denoise.sparse.ksvd import Update
 
 Case = Literal["grey", "color", "camera"]
+"""White noise on a grey or a colour image, or correlated noise on either."""
 
 
 class Round(NamedTuple):
+    """One round of group refinement. "Removed" is the noisy image less the estimate so far."""
+
     patch: int
+    """The side of a patch."""
     group: int
+    """Patches in a group: a multiple of 16."""
     radius: int
+    """How far to search for them: a multiple of 8."""
     step: int
+    """The distance between the groups' reference patches."""
     match: float
+    """Patches are matched on the estimate plus this share of what was removed."""
     feedback: float
+    """The filter is applied to the estimate plus this share. Near 0, the round only polishes the estimate."""
     ridge: float
-    mode: int = 0
+    """The filter's regularisation, in noise variances. More is smoother."""
+    project: bool = False
+    """Project each patch on the estimate's patches, rather than mix the group's patches."""
 
 
 class Recipe(NamedTuple):
+    """The settings for one kind and level of noise."""
+
     case: Case
     up_to: float
+    """The highest noise deviation that it serves, where the picture spans 255."""
     patch: int
+    """The side of the dictionary's atoms."""
+    stride: int
+    """The distance between coded patches."""
     tolerance: float
+    """OMP stops at a residual of this many noise deviations per pixel,"""
     penalty: float
+    """or when an atom would gain less than this many noise variances."""
     scales: int
     rounds: tuple[Round, ...]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Preset:
-    atoms: int
-    iterations: int
-    training_patches: int
-    stride: int
+    """How to learn and denoise. Change a copy with `dataclasses.replace(PRESETS["best"], ...)`."""
+
     recipes: tuple[Recipe, ...]
-    update: Literal["svd", "approximate", "mod"] = "approximate"
+    """The first that fits the noise is used."""
+    iterations: int
+    """Of K-SVD; 0 keeps the overcomplete DCT."""
+    training_patches: int
+    """Drawn anew for each iteration."""
+    atoms: int = 256
+    update: Update = "approximate"
     max_atoms: int = 32
+    """For one patch."""
     fidelity: float = 0.0
+    """When coded patches are averaged, the noisy pixel weighs this much, divided by the noise level."""
+
+    def __post_init__(self) -> None:
+        # The kernels do not check their bounds, so every size is checked here.
+        _require(1 <= self.atoms <= MAX_ATOMS, f"atoms must be 1 to {MAX_ATOMS}")
+        _require(
+            min(self.training_patches, self.max_atoms) >= 1,
+            "training_patches and max_atoms must be 1 or more",
+        )
+        _require(min(self.iterations, self.fidelity) >= 0, "iterations and fidelity must be 0 or more")
+        _require(self.update in get_args(Update), f"update must be one of {get_args(Update)}")
+        for recipe in self.recipes:
+            _require(2 <= recipe.patch <= MAX_SIDE, f"patch must be 2 to {MAX_SIDE}")
+            _require(1 <= recipe.stride <= recipe.patch, "stride must be from 1 to the patch's side")
+            _require(1 <= recipe.scales <= 6, "scales must be 1 to 6")
+            for each in recipe.rounds:
+                _require(
+                    1 <= each.step <= each.patch <= MAX_SIDE, f"a round needs 1 ≤ step ≤ patch ≤ {MAX_SIDE}"
+                )
+                _require(
+                    each.group in range(16, 257, 16), "a round's group must be a multiple of 16, up to 256"
+                )
+                _require(each.radius in range(8, 65, 8), "a round's radius must be a multiple of 8, up to 64")
+                _require(
+                    each.ridge > 0 and math.isfinite(sum(each)),
+                    "a round's numbers must be finite, and its ridge above 0",
+                )
 
     def recipe(self, case: Case, level: float) -> Recipe:
-        return next(recipe for recipe in self.recipes if recipe.case == case and level <= recipe.up_to)
+        for recipe in self.recipes:
+            if recipe.case == case and level <= recipe.up_to:
+                return recipe
+        raise ValueError(f"the preset has no recipe for {case} noise of level {level:.3g}; add one")
+
+
+def _require(condition: bool, rule: str) -> None:
+    if not condition:
+        raise ValueError(f"not a usable preset: {rule}")
 
 
 ANY = math.inf
-R = (Round(7, 32, 16, 4, .3, 1, .5), Round(6, 32, 16, 4, 0, -.1, .3))
-B = Preset(256, 6, 10000, 2, tuple(Recipe(c, ANY, 7, 1.1, 0 if c=='grey' else 8, 3 if c=='camera' else 1, R) for c in ("grey", "color", "camera")))
-PRESETS = {
-    "paper": Preset(256, 10, 62001, 1, tuple(Recipe(c, ANY, 8, 1.15, 0, 1, ()) for c in ("grey", "color", "camera")), "svd", fidelity=30),
-    "fast": B, "balanced": B, "best": B,
-}
+
+# fmt: off
+#   Recipe(case, up_to, patch, stride, tolerance, penalty, scales, (
+#       Round(patch, group, radius, step, match, feedback, ridge, project), ...))
+PRESETS: Mapping[str, Preset] = MappingProxyType({
+    # Elad and Aharon (2006).
+    "paper": Preset(iterations=10, training_patches=62_001, update="svd", fidelity=30, recipes=(
+        Recipe("grey",   ANY, 8, 1, 1.15, 0, 1, ()),
+        Recipe("color",  ANY, 8, 1, 1.15, 0, 1, ()),
+        Recipe("camera", ANY, 8, 1, 1.15, 0, 1, ()),
+    )),
+    "fast": Preset(iterations=4, training_patches=5_000, recipes=(
+        Recipe("grey",   ANY, 7, 2, 1.06, 0, 1, (
+            Round( 8, 16, 16, 6,  0.35,  0.95, 0.33),
+            Round( 7, 16,  8, 5, -0.50, -0.12, 0.40))),
+        Recipe("color",  ANY, 7, 2, 0.95, 7, 1, (
+            Round( 8, 16, 16, 6,  0.40,  0.22, 0.56),)),
+        Recipe("camera", ANY, 7, 3, 0.40, 6, 3, (
+            Round( 8, 16, 16, 7,  0.95,  0.88, 2.40),)),
+    )),
+    "balanced": Preset(iterations=8, training_patches=10_000, recipes=(
+        Recipe("grey",    21, 7, 2, 1.08, 0, 1, (
+            Round( 8, 32, 16, 4,  0.73,  1.45, 0.28, True),
+            Round( 6, 32, 16, 4, -0.10,  0.66, 0.80),
+            Round( 7, 32, 16, 4, -0.90, -0.10, 0.36))),
+        Recipe("grey",    45, 7, 2, 1.11, 0, 1, (
+            Round( 8, 32, 16, 4,  0.74,  1.18, 0.31, True),
+            Round( 6, 32, 16, 4, -0.18,  0.69, 0.49),
+            Round( 7, 32, 16, 4, -0.63, -0.09, 0.24))),
+        Recipe("grey",   ANY, 8, 2, 1.08, 0, 1, (
+            Round(10, 32, 16, 4,  0.98,  1.21, 0.30, True),
+            Round( 7, 32, 16, 4,  0.26,  1.03, 0.48),
+            Round( 8, 32, 16, 4, -0.50, -0.06, 0.24))),
+        Recipe("color",  ANY, 7, 2, 1.00, 6, 1, (
+            Round( 8, 32, 16, 4,  1.00,  1.26, 0.45, True),
+            Round( 5, 32, 16, 4,  0.63,  0.64, 0.43),
+            Round( 6, 32, 16, 4, -0.43, -0.09, 0.22))),
+        Recipe("camera", ANY, 7, 3, 0.40, 6, 3, (
+            Round( 8, 32, 16, 7,  0.95,  0.88, 2.40),)),
+    )),
+    "best": Preset(iterations=15, training_patches=30_000, recipes=(
+        Recipe("grey", ANY, 7, 1, 1.11, 0, 1, ()),
+        Recipe("color", ANY, 7, 1, 1.11, 0, 1, ()),
+        Recipe("camera", ANY, 7, 3, 0.40, 6, 3, ()),
+    )),
+})
+# fmt: on

@@ -18,7 +18,9 @@ def take_sample(pixels: Pixels, group: slice, seed: int) -> Sample:
     (height, width), frames = pixels.bounds.shape, math.prod(pixels.frame_shape)
     if frames * height * width <= _PIXELS:
         windows = [pixels.read(frame, group, pixels.bounds) for frame in pixels.frames()]
-        return Sample(np.stack([planes for planes, _ in windows], axis=1), np.stack([valid for _, valid in windows]))
+        return Sample(
+            np.stack([planes for planes, _ in windows], axis=1), np.stack([valid for _, valid in windows])
+        )
 
     rows, columns = min(height, _WINDOW), min(width, _WINDOW)
     grid = frames, -(-height // rows), -(-width // columns)
@@ -39,4 +41,6 @@ def take_sample(pixels: Pixels, group: slice, seed: int) -> Sample:
         if sum(valid.sum() for _, valid in windows) >= _PIXELS // 4:
             break
     windows = sorted(windows, key=lambda window: -window[1].sum())[:count]
-    return Sample(np.stack([planes for planes, _ in windows], axis=1), np.stack([valid for _, valid in windows]))
+    return Sample(
+        np.stack([planes for planes, _ in windows], axis=1), np.stack([valid for _, valid in windows])
+    )

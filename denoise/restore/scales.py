@@ -3,10 +3,9 @@
 import numpy as np
 
 from denoise.noise.sample import HALVING
-from denoise.parallel.simd import aligned_copy, zeros
+from denoise.parallel.simd import zeros
 from denoise.parallel.tiles import Box, Stage
 from denoise.restore.filters import correlate
-from denoise.tune import X
 
 
 def halve(fine: Stage) -> Stage:
@@ -20,8 +19,7 @@ def halve(fine: Stage) -> Stage:
 def merge(fine: Stage, coarse: Stage) -> Stage:
     """`fine`, with its lowest frequencies from `coarse`."""
     # A denoiser rings near the top of its band, so only the lower part of the coarse band is trusted.
-    t=X['blur']
-    blur = np.outer([t,1-2*t,t],[t,1-2*t,t])
+    blur = np.full((3, 3), 1 / 9)
 
     def difference(box: Box, wanted: np.ndarray, present: np.ndarray) -> np.ndarray:
         wanted -= present

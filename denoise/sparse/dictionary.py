@@ -44,7 +44,9 @@ class Dictionary:
             raise ValueError(f"patches must be square and 2 to {MAX_SIDE} pixels a side, not {shape}")
         length = math.prod(shape) * self.channels
         if atoms.ndim != 2 or atoms.shape[1] != length or not 1 <= len(atoms) <= MAX_ATOMS:
-            raise ValueError(f"atoms must be 1 to {MAX_ATOMS} rows of {length} values, not of shape {atoms.shape}")
+            raise ValueError(
+                f"atoms must be 1 to {MAX_ATOMS} rows of {length} values, not of shape {atoms.shape}"
+            )
         if not (np.isfinite(atoms).all() and atoms.any(axis=1).all()):
             raise ValueError("atoms must be finite, and none may be all zeros")
         atoms.flags.writeable = False
@@ -68,7 +70,13 @@ class Dictionary:
         if isinstance(file, str | os.PathLike):
             with Path(file).open("wb") as stream:
                 return self.save(stream)
-        np.savez(file, version=FORMAT_VERSION, atoms=self.atoms, patch_shape=self.patch_shape, color_space=self.color_space)
+        np.savez(
+            file,
+            version=FORMAT_VERSION,
+            atoms=self.atoms,
+            patch_shape=self.patch_shape,
+            color_space=self.color_space,
+        )
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Dictionary":
@@ -80,9 +88,21 @@ class Dictionary:
                     raise ValueError("it is far too large")
                 if (version := int(archive["version"])) != FORMAT_VERSION:
                     remedy = "upgrade denoise"
-                    raise ValueError(f"its format is version {version}, and this release reads {FORMAT_VERSION}")
+                    raise ValueError(
+                        f"its format is version {version}, and this release reads {FORMAT_VERSION}"
+                    )
                 return cls(archive["atoms"], archive["patch_shape"], archive["color_space"].item())
         except OSError as error:
-            raise ValueError(f"{path}: cannot read the dictionary ({error.strerror}); check the path") from error
-        except (ValueError, KeyError, TypeError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
+            raise ValueError(
+                f"{path}: cannot read the dictionary ({error.strerror}); check the path"
+            ) from error
+        except (
+            ValueError,
+            KeyError,
+            TypeError,
+            EOFError,
+            MemoryError,
+            zipfile.BadZipFile,
+            zlib.error,
+        ) as error:
             raise ValueError(f"{path}: not a usable dictionary ({error}); {remedy}") from error

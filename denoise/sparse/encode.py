@@ -52,7 +52,9 @@ def sparse_encode(
     """
     signals, atoms = _as_matrix(signals, "signals"), _as_matrix(dictionary, "dictionary")
     if not atoms.size or signals.shape[1] != atoms.shape[1]:
-        raise ValueError(f"signals of shape {signals.shape} need atoms of the same length in rows, not {atoms.shape}")
+        raise ValueError(
+            f"signals of shape {signals.shape} need atoms of the same length in rows, not {atoms.shape}"
+        )
     if not np.allclose(np.linalg.norm(atoms, axis=1), 1, atol=1e-3):
         raise ValueError("the dictionary's rows must have unit length; divide each by its norm")
     stop = stopping_rules(tolerance, n_nonzero, penalty, signals.shape[1])
@@ -74,7 +76,9 @@ def sparse_encode(
     return codes
 
 
-def stopping_rules(tolerance: float | None, n_nonzero: int | None, penalty: float | None, length: int) -> Stop:
+def stopping_rules(
+    tolerance: float | None, n_nonzero: int | None, penalty: float | None, length: int
+) -> Stop:
     if tolerance is None and n_nonzero is None and penalty is None:
         raise ValueError("give a stopping rule: tolerance, n_nonzero or penalty")
     for name, value in ("tolerance", tolerance), ("penalty", penalty):
@@ -103,5 +107,7 @@ def scaled_rows(signals: np.ndarray, scale: float) -> np.ndarray:
 def _as_matrix(values: ArrayLike, name: str) -> np.ndarray:
     matrix = np.asarray(values)
     if matrix.ndim != 2 or matrix.dtype.kind not in "biuf":
-        raise ValueError(f"{name} must be a real matrix with one row each, not {matrix.dtype} of shape {matrix.shape}")
+        raise ValueError(
+            f"{name} must be a real matrix with one row each, not {matrix.dtype} of shape {matrix.shape}"
+        )
     return matrix.astype(np.float32 if matrix.dtype.type is np.float32 else np.float64, copy=False)

@@ -112,7 +112,9 @@ class KSVD(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         if not isinstance(self.init, str):
             atoms = check_array(self.init, dtype=np.float64, input_name="init")
             if atoms.shape != (count, length) or not atoms.any(axis=1).all():
-                raise ValueError(f"init must have shape {(count, length)} and no row of zeros; it has {atoms.shape}")
+                raise ValueError(
+                    f"init must have shape {(count, length)} and no row of zeros; it has {atoms.shape}"
+                )
             return atoms
         if self.init == "dct":
             side = round(length**0.5)

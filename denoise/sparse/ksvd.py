@@ -68,7 +68,9 @@ def update_atoms(atoms: np.ndarray, codes: Codes, residual: np.ndarray, update: 
     return uses
 
 
-def _singular_vectors(atoms: np.ndarray, starts: np.ndarray, users: np.ndarray, values: np.ndarray, residual: np.ndarray) -> None:
+def _singular_vectors(
+    atoms: np.ndarray, starts: np.ndarray, users: np.ndarray, values: np.ndarray, residual: np.ndarray
+) -> None:
     for k in np.flatnonzero(np.diff(starts)):
         own = slice(starts[k], starts[k + 1])
         without = residual[users[own]] + np.outer(values[own], atoms[k])
@@ -78,7 +80,9 @@ def _singular_vectors(atoms: np.ndarray, starts: np.ndarray, users: np.ndarray, 
         residual[users[own]] = without - np.outer(without @ atoms[k], atoms[k])
 
 
-def _least_squares(atoms: np.ndarray, starts: np.ndarray, users: np.ndarray, values: np.ndarray, residual: np.ndarray) -> None:
+def _least_squares(
+    atoms: np.ndarray, starts: np.ndarray, users: np.ndarray, values: np.ndarray, residual: np.ndarray
+) -> None:
     from scipy.sparse import csr_array  # Slow to import, and the denoiser does not need it.
 
     codes = csr_array((values, users, starts), shape=(len(atoms), len(residual)))
@@ -89,7 +93,12 @@ def _least_squares(atoms: np.ndarray, starts: np.ndarray, users: np.ndarray, val
 
 @kernel
 def _power_steps(
-    atoms: np.ndarray, starts: np.ndarray, users: np.ndarray, values: np.ndarray, residual: np.ndarray, update: np.ndarray
+    atoms: np.ndarray,
+    starts: np.ndarray,
+    users: np.ndarray,
+    values: np.ndarray,
+    residual: np.ndarray,
+    update: np.ndarray,
 ) -> None:
     length = atoms.shape[1]
     for k in range(len(atoms)):

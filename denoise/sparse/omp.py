@@ -7,7 +7,20 @@ import numpy as np
 from denoise.parallel.kernel import kernel, subroutine
 from denoise.parallel.matrices import multiply, product
 from denoise.parallel.simd import (
-    LANES, aligned_copy, below, largest, load, lowest_bit, maximum, padded, splat, spread, store, total, zero, zeros,
+    LANES,
+    aligned_copy,
+    below,
+    largest,
+    load,
+    lowest_bit,
+    maximum,
+    padded,
+    splat,
+    spread,
+    store,
+    total,
+    zero,
+    zeros,
 )
 
 BLOCK = 1024
@@ -63,7 +76,9 @@ class Coder:
         batch, correlations = zeros((_BATCH, length), dtype), zeros((_BATCH, width), dtype)
         basis = zeros((most, self._gram.shape[1]), dtype)
         members, energies = np.empty(_BATCH, np.int32), np.empty(_BATCH)
-        _encode(signals, self._columns, self._gram, limits, *codes, batch, correlations, basis, members, energies)
+        _encode(
+            signals, self._columns, self._gram, limits, *codes, batch, correlations, basis, members, energies
+        )
         return codes
 
 
@@ -73,7 +88,9 @@ def decode(codes: Codes, atoms: np.ndarray, signals: np.ndarray) -> None:
 
 
 @kernel
-def _decode(counts: np.ndarray, indices: np.ndarray, values: np.ndarray, atoms: np.ndarray, signals: np.ndarray) -> None:
+def _decode(
+    counts: np.ndarray, indices: np.ndarray, values: np.ndarray, atoms: np.ndarray, signals: np.ndarray
+) -> None:
     length = atoms.shape[1]
     for i in range(len(counts)):
         for j in range(counts[i]):
@@ -105,7 +122,9 @@ def _encode(
             multiply(correlations, batch, columns, waiting, length, gram.shape[1])
             for slot in range(waiting):
                 row = members[slot]
-                counts[row] = _pursue(correlations[slot], energies[slot], gram, limits, basis, indices[row], values[row])
+                counts[row] = _pursue(
+                    correlations[slot], energies[slot], gram, limits, basis, indices[row], values[row]
+                )
             waiting = 0
 
 

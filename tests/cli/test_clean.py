@@ -237,3 +237,10 @@ def test_a_job_and_its_outcome_can_travel_between_processes(photo, capsys):
     outcome = pickle.loads(pickle.dumps(run_job(job)))
     assert (outcome.status, outcome.target) == ("done", Path("out.png"))
     assert capsys.readouterr() == ("", "")
+
+
+def test_notices_name_options_and_not_arguments(photo):
+    flat = save(Path("sigma.png"), np.full((32, 32), 90, np.uint8))
+    assert succeed(flat, "--quiet").stderr.startswith("warning: sigma.png: the noise cannot be estimated")
+    assert "give --sigma to" in succeed(flat, "--overwrite").stderr
+    assert "--sigma 6000 is far" in succeed(photo, "--sigma", 6000, "--preset", "fast").stderr

@@ -14,12 +14,14 @@ from denoise.files.formats import mpo
 from denoise.files.formats.pillow import from_array, open_image, photo_metadata, to_array
 from denoise.files.options import ReadOptions
 from denoise.files.picture import Color, Metadata, Picture
+from denoise.files.previews import clear_photoshop, clear_xmp
 
 Segment = tuple[int, bytes]  # the marker's second byte, and the content
 
 _APP0, _APP1, _APP11, _APP13, _APP14, _COMMENT = 0xE0, 0xE1, 0xEB, 0xED, 0xEE, 0xFE
 _SEGMENT_LIMIT = 65533
 _XMP = b"http://ns.adobe.com/xap/1.0/\0"
+_PHOTOSHOP = b"Photoshop 3.0\0"
 _ISO_GAIN_MAP = b"urn:iso:std:iso:ts:21496"
 _GAIN_MAP_SIGNS = (b"hdrgm:", b"HDRGainMap", _ISO_GAIN_MAP)
 _COLORS: dict[str, Color] = {"L": "grey", "RGB": "rgb", "CMYK": "cmyk"}
@@ -52,6 +54,22 @@ def write(path: Path, pictures: list[Picture], quality: int | None) -> None:
     with path.open("wb") as file:
         for part in parts:
             file.writelines(part)
+
+
+def without_previews(segments: list[Segment]) -> list[Segment]:
+    """Keep only the segments that are known to hold no picture. Makers put previews in many kinds."""
+    kept = []
+    for marker, content in segments:
+        if content.startswith(b"JFIF\0"):
+            kept.append((marker, content[:12] + bytes(2)))  # ends with the thumbnail's width and height
+        elif content.startswith(_XMP):
+            kept.append((marker, clear_xmp(content)))
+        elif marker == _COMMENT or content.startswith((b"ICC_PROFILE\0", mpo.SIGNATURE)):
+            kept.append((marker, content))
+    # A resource may run on from one segment into the next.
+    pieces = (content.removeprefix(_PHOTOSHOP) for _, content in segments if content.startswith(_PHOTOSHOP))
+    resources, step = clear_photoshop(b"".join(pieces)), _SEGMENT_LIMIT - len(_PHOTOSHOP)
+    return kept + [(_APP13, _PHOTOSHOP + resources[at : at + step]) for at in range(0, len(resources), step)]
 
 
 def _find_views(image: Any) -> tuple[list[int], list[str]]:

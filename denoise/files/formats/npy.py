@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from denoise.files.atomic import CheckedFile
-from denoise.files.axes import AXES_HELP, check_axes_fit, frame_axes, from_stored, to_stored
+from denoise.files.axes import check_axes_fit, frame_axes, from_stored, plain_axes, to_stored
 from denoise.files.errors import UnsupportedError
 from denoise.files.options import ReadOptions
 from denoise.files.picture import Metadata, Picture, without_lone_sample
@@ -23,13 +23,13 @@ def read(path: Path, options: ReadOptions) -> list[Picture]:
             raise UnsupportedError(f"holds values of type {dtype}; save the image as integers or floats")
         if len(shape) < 2 or 0 in shape:
             raise UnsupportedError(f"has the shape {shape}, which is not an image; it needs rows and columns")
-        axes = options.axes or _plain_axes(shape)
+        axes = options.axes or ("YXS" if shape[2:] == (4,) else plain_axes(shape))
         check_axes_fit(axes, shape)
         options.check_size(math.prod(size for size, axis in zip(shape, axes, strict=True) if axis != "S"))
         file.seek(0)
         array = np.load(file, allow_pickle=False)
     if not options.axes and shape[2:] == (4,) and (array[..., 3] != array[0, 0, 3]).any():
-        raise _ambiguous(shape)
+        plain_axes(shape)  # refuses it: a fourth channel that varies may not be alpha
     metadata = Metadata(native=axes)
     return [Picture.from_samples(from_stored(array, axes), frame_axes=frame_axes(axes), metadata=metadata)]
 
@@ -39,17 +39,3 @@ def write(path: Path, pictures: list[Picture], quality: int | None) -> None:
     axes = picture.metadata.native
     with CheckedFile(path) as file:
         np.save(file, to_stored(picture.pixels, axes) if axes else without_lone_sample(picture.pixels))
-
-
-def _plain_axes(shape: tuple[int, ...]) -> str:
-    if shape[2:] not in ((), (1,), (3,), (4,)):
-        raise _ambiguous(shape)
-    return "YXS"[: len(shape)]
-
-
-def _ambiguous(shape: tuple[int, ...]) -> UnsupportedError:
-    example = {3: "YXC" if shape[-1] <= 4 else "ZYX", 4: "ZCYX"}.get(len(shape), "TZCYX")
-    return UnsupportedError(
-        f"has the shape {shape}, which can be read in several ways; "
-        f"name its axes, as in --axes {example} ({AXES_HELP})"
-    )

@@ -13,6 +13,7 @@ import numpy as np
 from denoise.files.exif import PREFIX, read_orientation, with_prefix
 from denoise.files.options import ReadOptions
 from denoise.files.picture import Metadata, Picture, without_lone_sample
+from denoise.files.previews import clear_xmp
 
 Chunk = tuple[bytes, bytes | memoryview]  # type and content
 
@@ -55,6 +56,17 @@ def write(path: Path, pictures: list[Picture], quality: int | None) -> None:
             file.writelines([struct.pack(">I", len(content)), kind, content, struct.pack(">I", checksum)])
 
 
+def without_previews(chunks: list[Chunk]) -> list[Chunk]:
+    """Leave out what may hold a picture: private chunks, and the blocks that ImageMagick stores as text."""
+    kept: list[Chunk] = []
+    for kind, content in chunks:
+        if kind == b"iTXt" and bytes(content).startswith(_XMP):
+            kept.append((kind, _XMP + bytes(4) + clear_xmp(_read_xmp(bytes(content)) or b"")))
+        elif kind[1:2].isupper() and not bytes(content).startswith((b"Raw profile type", _XMP)):
+            kept.append((kind, content))
+    return kept
+
+
 def _split(data: bytes | bytearray) -> Iterator[Chunk]:
     position, kind = len(_SIGNATURE), b""
     while kind != b"IEND" and position < len(data):
@@ -77,8 +89,7 @@ def _read_metadata(chunks: list[Chunk]) -> Metadata:
     exif, xmp, names = with_prefix(found.get(b"eXIf")), None, []
     for kind, content in kept:
         if kind == b"iTXt" and content.startswith(_XMP):
-            text = content[len(_XMP) + 2 :].split(b"\0", 2)[-1]
-            xmp = _inflate(text) if content[len(_XMP)] else text
+            xmp = _read_xmp(content)
         elif kind in (b"tEXt", b"zTXt", b"iTXt"):
             names.append("text fields")
     if b"gAMA" in found and not icc and abs(int.from_bytes(found[b"gAMA"], "big") - 45455) > 500:
@@ -99,6 +110,11 @@ def _read_metadata(chunks: list[Chunk]) -> Metadata:
         native_names=tuple(names),
         lost=("content credentials",) if any(kind == b"caBX" for kind, _ in chunks) else (),
     )
+
+
+def _read_xmp(content: bytes) -> bytes | None:
+    text = content[len(_XMP) + 2 :].split(b"\0", 2)[-1]
+    return _inflate(text) if content[len(_XMP)] else text
 
 
 def _inflate(data: bytes) -> bytes | None:

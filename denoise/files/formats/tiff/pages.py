@@ -25,6 +25,14 @@ class Stack:
     axes: str
     series: Any = None
 
+    @property
+    def pixel_count(self) -> float:
+        return _pixel_count(self.shape, self.axes)
+
+    @property
+    def nbytes(self) -> int:
+        return math.prod(self.shape) * getattr(self.pages[0].dtype, "itemsize", 1)
+
     def decode(self) -> np.ndarray:
         if self.series is not None:
             return self.series.asarray().reshape(self.shape)
@@ -53,7 +61,7 @@ def find_stacks(file: TiffFile, options: ReadOptions) -> tuple[list[Stack], list
         stacks = _plain_stacks(pages)
     else:
         stacks = [_described_stack(series) for series in file.series]
-    options.check_size(sum(_pixel_count(stack.shape, stack.axes) for stack in stacks))
+    options.check_size(sum(stack.pixel_count for stack in stacks))
     return stacks, lost
 
 

@@ -2,18 +2,22 @@
 
 import warnings
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from tifffile import COMPRESSION, DATATYPE, EXTRASAMPLE, PHOTOMETRIC, RESUNIT, TIFF, TiffFile
 
+from denoise.files import windows
 from denoise.files.axes import check_axes_fit, frame_axes, from_stored
 from denoise.files.errors import UnsupportedError
 from denoise.files.exif import read_orientation
+from denoise.files.extras import INSTALL_DASK, has_dask
 from denoise.files.formats.tiff import layout
 from denoise.files.formats.tiff.layout import Layout, Tag
 from denoise.files.formats.tiff.pages import Stack, find_stacks
+from denoise.files.formats.tiff.segments import has_windows, lazy_stack
 from denoise.files.options import ReadOptions
 from denoise.files.orientation import valid_orientation
 from denoise.files.picture import COLOR_SAMPLES, Color, Metadata, Picture
@@ -27,29 +31,61 @@ _COLORS: dict[int, Color] = {
     PHOTOMETRIC.SEPARATED: "cmyk",
 }
 _NATIVE_NAMES = {33723: "IPTC", 34377: "Photoshop data", 34735: "georeferencing", 42112: "GDAL metadata"}
+_MOST_PIXELS_PER_BYTE = 2**15  # as in a file that leaves all its 512×512 tiles empty
 _EXIF_SIGNS = {layout.EXIF, layout.GPS, 271, 272, 315, 33432}  # and camera, author and copyright
 
 
 def read(path: Path, options: ReadOptions) -> list[Picture]:
     # Micro-Manager's and NDTiff's indexes reach into other files; their OME or plain pages do not.
     with path.open("rb") as handle, TiffFile(handle, is_mmstack=False, is_ndtiff=False) as file:
-        stacks, lost = find_stacks(file, options)
-        return [_read_picture(file, stack, options.axes, lost) for stack in stacks]
+        # What stays on disk has no limit, unless the file is too small to hold what it claims.
+        plausible = file.filehandle.size * _MOST_PIXELS_PER_BYTE / 1e6 if options.lazy else 0
+        stacks, lost = find_stacks(
+            file, replace(options, max_megapixels=max(options.max_megapixels, plausible))
+        )
+        photometrics = [_photometric(stack.pages[0]) for stack in stacks]
+        axes = [_axes(stack, options.axes) for stack in stacks]
+        lazy = _stay_on_disk(stacks, axes, options)
+        arrays = (
+            lazy_stack(path, stack) if waits else stack.decode()
+            for stack, waits in zip(stacks, lazy, strict=True)
+        )
+        return [
+            _read_picture(file, *each, lost) for each in zip(stacks, arrays, axes, photometrics, strict=True)
+        ]
 
 
-def _read_picture(file: TiffFile, stack: Stack, given_axes: str | None, lost: list[str]) -> Picture:
+def _axes(stack: Stack, given: str | None) -> str:
+    if given and (len(given) == len(stack.axes) or set(stack.axes) & set("IQ")):
+        check_axes_fit(given, stack.shape)
+        return given
+    if given:
+        warnings.warn(f"--axes {given} does not fit the file's own {stack.axes}, which is used", stacklevel=1)
+    return stack.axes
+
+
+def _stay_on_disk(stacks: list[Stack], axes: list[str], options: ReadOptions) -> list[bool]:
+    """Choose the stacks to read by windows. The size limit holds for the others."""
+    lazy, remedy = [False] * len(stacks), ""
+    is_large = sum(stack.nbytes for stack in stacks) > windows.LARGE
+    if options.lazy and is_large and has_dask():
+        lazy = list(map(has_windows, stacks, axes))
+        remedy = "to work a tile at a time, save it in tiles"
+    elif options.lazy and is_large:
+        remedy = f"to work a tile at a time, run: {INSTALL_DASK}"
+    options.check_size(
+        sum(stack.pixel_count for stack, waits in zip(stacks, lazy, strict=True) if not waits), remedy
+    )
+    return lazy
+
+
+def _read_picture(
+    file: TiffFile, stack: Stack, array: Any, axes: str, photometric: int, lost: list[str]
+) -> Picture:
     page = stack.pages[0]
-    photometric = _photometric(page)
-    axes = stack.axes
-    if given_axes and (len(given_axes) == len(axes) or set(axes) & set("IQ")):
-        check_axes_fit(given_axes, stack.shape)
-        axes = given_axes
-    elif given_axes:
-        warnings.warn(f"--axes {given_axes} does not fit the file's own {axes}, which is used", stacklevel=1)
     native = _layout(file, stack, axes, photometric)
     metadata = _read_metadata(file, stack, native, lost)
 
-    array = stack.decode()
     pixels = from_stored(array.view(np.uint8) if array.dtype == bool else array, axes)
     packed = pixels.dtype.kind == "u" and page.bitspersample < 8 * pixels.itemsize
     maximum = 2**page.bitspersample - 1 if packed else None
@@ -57,7 +93,9 @@ def _read_picture(file: TiffFile, stack: Stack, given_axes: str | None, lost: li
         storage = {"compression": "zlib"} | native.storage
         storage |= {"photometric": PHOTOMETRIC.RGB, "planarconfig": "contig"}
         metadata = replace(metadata, native=replace(native, axes=axes + "S", storage=storage))
-        return Picture(_palette(page)[pixels[..., 0]], "rgb", frame_axes=frame_axes(axes), metadata=metadata)
+        return Picture(
+            _look_up(_palette(page), pixels), "rgb", frame_axes=frame_axes(axes), metadata=metadata
+        )
 
     picture = Picture.from_samples(pixels, maximum=maximum, frame_axes=frame_axes(axes), metadata=metadata)
     picture = replace(picture, min_is_white=photometric == PHOTOMETRIC.MINISWHITE)
@@ -97,6 +135,13 @@ def _palette(page: Any) -> np.ndarray:
         if not (table % factor).any():
             return (table // factor).astype(np.uint8)
     return table.astype(np.uint8 if table.max() < 256 else np.uint16)
+
+
+def _look_up(table: np.ndarray, indexes: Any) -> Any:
+    if not windows.is_lazy(indexes):
+        return table[indexes[..., 0]]
+    chunks = (*indexes.chunks[:-1], (3,))
+    return indexes.map_blocks(partial(_look_up, table), chunks=chunks, meta=indexes._meta.astype(table.dtype))
 
 
 def _layout(file: TiffFile, stack: Stack, axes: str, photometric: int) -> Layout:

@@ -10,7 +10,9 @@ from denoise.files.axes import to_stored
 from denoise.files.exif import PREFIX, byte_order
 from denoise.files.formats.tiff import layout, ome
 from denoise.files.formats.tiff.layout import Layout, Tag
+from denoise.files.formats.tiff.streaming import streamed
 from denoise.files.picture import COLOR_SAMPLES, Picture
+from denoise.files.windows import is_lazy
 
 _PHOTOMETRIC = {"grey": PHOTOMETRIC.MINISBLACK, "rgb": PHOTOMETRIC.RGB, "cmyk": PHOTOMETRIC.SEPARATED}
 _FIRST_PAGE_ONLY = {*layout.PHOTO, *layout.IMAGEJ, "ExifTag", "GPSTag"}
@@ -65,7 +67,8 @@ def _write_picture(file: TiffWriter, picture: Picture, native: Layout, first_tag
         if picture.size[::-1] != native.page_size:  # a crop no longer starts at the recorded place
             tags = [tag for tag in tags if tag[0] not in layout.GEOREFERENCE]
         extratags = [(*tag, tag[0] in _FIRST_PAGE_ONLY) for tag in (*first_tags, *tags)]
-        file.write(part, software=False, extratags=extratags, **storage)
+        data = streamed(part, storage, native.byte_order) if is_lazy(part) else storage | {"data": part}
+        file.write(software=False, extratags=extratags, **data)
         first_tags = []
 
 
@@ -92,6 +95,8 @@ def _new_layout(picture: Picture) -> Layout:
     axes = picture.frame_axes + ("YXS" if samples > 1 else "YX")
     storage: dict[str, Any] = {"photometric": _PHOTOMETRIC[picture.color], "compression": "zlib"}
     storage["metadata"] = {"axes": axes} if picture.frame_axes else None
+    if is_lazy(picture.pixels):
+        storage["tile"] = (256, 256)
     if samples > 1:
         alpha = "assocalpha" if picture.premultiplied else "unassalpha"
         extras = range(COLOR_SAMPLES[picture.color], samples)

@@ -1,0 +1,124 @@
+"""Denoising a picture block by block, in this process or on a cluster.
+
+A block reads its own window of the picture, margin included. So blocks do not depend on each other, only
+those in hand take memory, and a lost one is simply done again.
+"""
+
+import itertools
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from denoise.cli import parts
+from denoise.cli.pictures import join_parts
+from denoise.cli.settings import Settings
+from denoise.cli.terminal import ProgressCallback
+from denoise.files import orientation, windows
+from denoise.files.picture import Metadata, Picture
+from denoise.parallel.tiles import Box
+from denoise.restore import lazy
+from denoise.restore.layout import Pixels
+from denoise.restore.model import Model
+
+if TYPE_CHECKING:
+    from denoise.cli.cluster import Cluster
+
+_BLOCK_BYTES = 2**25
+
+
+@dataclass(frozen=True)
+class _Shared:
+    """What all blocks of a picture have in common."""
+
+    models: list[Model]
+    bounds: Box
+    nodata: float | None
+    dtype: str | None
+    threads: int | None
+
+
+@dataclass(frozen=True)
+class _Block:
+    frame: tuple[int, ...]
+    channel: int  # its frame's place on the "C" axis
+    region: Box
+    covered: Box
+    window: Picture  # the pixels in `covered`, perhaps still on disk
+
+
+def denoise_blocks(
+    picture: Picture,
+    box: orientation.Box | None,
+    models: list[Model],
+    settings: Settings,
+    cluster: "Cluster | None",
+    progress: ProgressCallback,
+) -> Iterator[tuple[tuple[int, ...], int, int, np.ndarray]]:
+    """Yield the frame, top, left and pixels of each block of the result for `box`, in any order."""
+    x, y, width, height = box or (0, 0, *picture.size)
+    bounds, side = Box(0, 0, *picture.size[::-1]), _block_side(picture)
+    runs = itertools.product(lazy.split_evenly(y, y + height, side), lazy.split_evenly(x, x + width, side))
+    regions = [Box(top, left, bottom, right) for (top, bottom), (left, right) in runs]
+    blocks = _cut_blocks(picture, regions, bounds, max(map(lazy.reach_of, models)))
+    # A cluster runs a block on each of its threads. Here, all threads share one block at a time.
+    threads = (settings.workers or 1) if cluster else settings.workers
+    shared = _Shared(models, bounds, settings.nodata_of(picture), settings.dtype, threads)
+    done, total = 0, picture.frame_count * len(regions)
+
+    def report(fraction: float) -> None:
+        progress("denoising", (done + fraction) / total)
+
+    report(0)
+    if cluster:
+        results = cluster.map(_denoise_block, shared, blocks)
+    else:
+        results = ((block, _denoise_block(shared, block, report)) for block in blocks)
+    for block, pixels in results:
+        yield block.frame, block.region.top - y, block.region.left - x, pixels
+        done += 1
+        report(0)
+
+
+def _block_side(picture: Picture) -> int:
+    # Pixels that are in memory travel with their tasks, which Dask wants small.
+    longest = lazy.BLOCK if windows.is_lazy(picture.pixels) else lazy.BLOCK // 2
+    return min(
+        longest, max(1, math.isqrt(_BLOCK_BYTES // (picture.pixels.shape[-1] * picture.pixels.itemsize)))
+    )
+
+
+def _cut_blocks(picture: Picture, regions: list[Box], bounds: Box, reach: int) -> Iterator[_Block]:
+    axis = picture.frame_axes.find("C")
+    for frame in np.ndindex(picture.pixels.shape[:-3]):
+        for region in regions:
+            covered = region.grow(reach).clip(bounds)
+            pixels = picture.pixels[*frame, *covered.slices]
+            window = replace(picture, pixels=pixels, frame_axes="", metadata=Metadata())
+            yield _Block(frame, frame[axis] if axis >= 0 else 0, region, covered, window)
+
+
+def _denoise_block(
+    shared: _Shared, block: _Block, report: Callable[[float], None] | None = None
+) -> np.ndarray:
+    window = replace(block.window, pixels=windows.load(block.window.pixels, shared.threads))
+    count = parts.count(window)
+
+    def apply(index: int, part: parts.Part) -> np.ndarray:
+        model = shared.models[block.channel * count + index]
+        pixels = Pixels.of(part.pixels, part.mask, model.layout)
+        pixels = replace(pixels, bounds=shared.bounds, covered=block.covered)
+
+        def progress(stage: str, fraction: float) -> None:
+            if report:
+                report((index + fraction) / count)
+
+        dtype = shared.dtype or part.pixels.dtype
+        return model.layout.as_given(
+            lazy.denoise_window(model, pixels, block.region, dtype, shared.threads, progress)
+        )
+
+    rows, columns = block.region.inside(block.covered)
+    return join_parts(window, (columns.start, rows.start, *block.region.shape[::-1]), shared.nodata, apply)

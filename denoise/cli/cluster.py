@@ -1,0 +1,144 @@
+"""Sending work to a Dask cluster that is already running. Nothing here starts a server or listens."""
+
+import itertools
+import logging
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError
+from contextlib import contextmanager
+from importlib.metadata import version
+from typing import Any, TypeVar
+
+from denoise.cli import terminal
+from denoise.files.errors import reason
+from denoise.files.extras import INSTALL_DASK, has_dask
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+CONNECT_SECONDS = 4
+_PACKAGE = "ksvd-denoise"
+
+
+class ClusterError(RuntimeError):
+    """The cluster failed, so no further file is worth trying. The message is one line."""
+
+
+class Cluster:
+    def __init__(self, client: Any, address: str) -> None:
+        self._client, self._address = client, address
+
+    def map(
+        self,
+        function: Callable[[Any, Item], Result],
+        shared: Any,
+        items: Iterable[Item],
+        *,
+        whole_workers: bool = False,
+    ) -> Iterator[tuple[Item, Result]]:
+        """Yield each item with `function(shared, item)` as it is finished, and raise what that raises.
+
+        Items are taken only as the cluster has room for them: two for each thread or, if each keeps a
+        whole worker busy, for each worker. So results do not pile up there while they are being written.
+        """
+        from distributed import KilledWorker, as_completed
+
+        items, running = iter(items), {}
+        finished = as_completed(loop=self._client.loop)
+        try:
+            # As a task's result, and not scattered, it can be made again when its worker is lost.
+            common = self._submit(_unchanged, _Opaque(shared))
+            while True:
+                threads = self._ask(self._client.nthreads)
+                room = 2 * max(1, len(threads) if whole_workers else sum(threads.values()))
+                for item in itertools.islice(items, max(0, room - len(running))):
+                    future = self._submit(_call, function, common, _Opaque(item))
+                    running[future] = item
+                    finished.add(future)
+                if not running:
+                    return
+                future = next(finished)
+                result, error = self._ask(future.result)
+                if error is not None:
+                    raise error
+                yield running.pop(future), result
+                future.release()
+        except KilledWorker as error:
+            problem = "its workers keep dying on one task; give each more memory, or fewer threads"
+            raise ClusterError(f"--scheduler {self._address}: {problem}") from error
+        finally:
+            for future in running:
+                future.release()
+
+    def check_workers(self) -> None:
+        """Another release would give other pixels."""
+        found = self._ask(lambda: self._client.run(version, _PACKAGE, on_error="return"))
+        for worker, theirs in found.items():
+            if theirs != version(_PACKAGE):
+                has = f"has {_PACKAGE} {theirs}" if isinstance(theirs, str) else f"lacks {_PACKAGE}"
+                remedy = f"install version {version(_PACKAGE)} on the scheduler and every worker"
+                raise ClusterError(f"--scheduler {self._address}: the worker {worker} {has}; {remedy}")
+        if not found:
+            terminal.warning(f"--scheduler {self._address} has no workers yet; waiting for one")
+
+    def _submit(self, *call: Any) -> Any:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            return self._ask(lambda: self._client.submit(*call, pure=False))
+
+    def _ask(self, request: Callable[[], Any]) -> Any:
+        from distributed import KilledWorker
+
+        try:
+            return request()
+        except KilledWorker:
+            raise
+        except (Exception, CancelledError) as error:  # a lost connection has no exception type of its own
+            problem = f"the cluster failed or went away ({reason(error)}); check its logs, and run again"
+            raise ClusterError(f"--scheduler {self._address}: {problem}") from error
+
+
+@contextmanager
+def connect(address: str) -> Iterator[Cluster]:
+    if not has_dask():
+        raise ValueError(f"--scheduler needs extra packages; run: {INSTALL_DASK}")
+    if not address.strip():
+        raise ValueError("--scheduler needs an address, as in tcp://HOST:8786")
+    from distributed import Client
+
+    # What it logs about a lost worker or scheduler is either harmless or raised as an error of ours.
+    for name in ("distributed", "distributed.client"):
+        logging.getLogger(name).setLevel(logging.CRITICAL + 1)
+    try:
+        client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except Exception as error:  # what answers at a wrong address can send anything
+        problem = f"no Dask scheduler answers there ({reason(error)})"
+        remedy = "start one with `dask scheduler`, and give its address, as in tcp://HOST:8786"
+        raise ClusterError(f"--scheduler {address}: {problem}; {remedy}") from error
+    try:
+        cluster = Cluster(client, address)
+        cluster.check_workers()
+        yield cluster
+    finally:
+        client.close()
+
+
+class _Opaque:
+    """Keeps Dask from searching an argument for keys and collections."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+
+def _unchanged(argument: _Opaque) -> _Opaque:
+    return argument
+
+
+def _call(
+    function: Callable[[Any, Any], Any], shared: _Opaque, item: _Opaque
+) -> tuple[Any, Exception | None]:
+    """Return trouble with the file as a value, to tell it from trouble with the cluster."""
+    try:
+        return function(shared.value, item.value), None
+    except (ValueError, MemoryError) as error:
+        return None, error

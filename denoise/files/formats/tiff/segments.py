@@ -1,0 +1,159 @@
+"""Reading windows of a TIFF stack, from only the strips or tiles that they touch."""
+
+import itertools
+import math
+import os
+from functools import lru_cache
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+from tifffile import TiffFile, TiffPage
+
+from denoise.files.errors import FileError, reason
+from denoise.files.formats.tiff.pages import Stack
+from denoise.files.windows import Slices, Window, as_lazy, read_rows
+
+_LARGEST_SEGMENT = 2**25  # bytes; a compressed strip or tile can only be decoded whole
+_CHUNK_SIDE = 512
+
+
+def has_windows(stack: Stack, axes: str) -> bool:
+    """Whether a window of the stack, understood as `axes`, can be read without the rest."""
+    page = stack.pages[0]
+    fits = stack.shape[-page.ndim :] == page.shape and page.imagedepth == 1 and page.bitspersample != 1
+    return (
+        fits
+        and axes.find("Y") - len(axes) == page.axes.find("Y") - page.ndim
+        and "YX" in axes
+        and all(
+            _is_raw(each) or math.prod(each.chunks) * page.dtype.itemsize <= _LARGEST_SEGMENT
+            for each in stack.pages
+        )
+    )
+
+
+def lazy_stack(path: Path, stack: Stack) -> Any:
+    """The stack as a Dask array, with chunks that are whole strips or tiles."""
+    page, windows = stack.pages[0], _Windows(path, stack)
+    if _is_raw(page) and page.is_contiguous and page.dataoffsets[0] + page.nbytes > path.stat().st_size:
+        raise ValueError("pixel data is missing")
+    rows, columns = (1, 1) if _is_raw(page) else _segment_size(page)
+    columns *= max(1, _CHUNK_SIDE // columns)
+    rows *= max(1, min(_CHUNK_SIDE, 4 * _CHUNK_SIDE**2 // columns) // rows)
+    samples = page.shape[-1:] if page.axes.endswith("S") else ()
+    return as_lazy(windows, (*[1] * (windows.ndim - 2 - len(samples)), rows, columns, *samples))
+
+
+def _is_raw(page: Any) -> bool:
+    """Whether the page's strips hold plain rows."""
+    whole_bytes = page.bitspersample == 8 * page.dtype.itemsize
+    return whole_bytes and not page.is_tiled and page.compression == page.predictor == page.fillorder == 1
+
+
+def _segment_size(page: Any) -> tuple[int, int]:
+    return (page.tilelength, page.tilewidth) if page.is_tiled else (page.rowsperstrip, page.imagewidth)
+
+
+class _Windows(Slices):
+    """Holds no open file, so that another process can read through a copy."""
+
+    def __init__(self, path: Path, stack: Stack) -> None:
+        page, series = stack.pages[0], stack.series
+        self.shape, self.dtype = stack.shape, page.dtype
+        self._name, self._path = str(path), os.path.realpath(path)
+        self._stamp = _stamp(self._path)
+        self._planes = page.shaped[0]
+        self._has_samples = page.axes.endswith("S")
+        # ImageJ's largest files have one directory, and the further frames simply follow the first.
+        self._frame_bytes = page.nbytes if series is not None and series.dataoffset is not None else 0
+        pages = stack.pages if series is None or self._frame_bytes else series
+        self._directories = np.array([each.offset for each in pages], np.int64)
+
+    def read(self, window: Window) -> np.ndarray:
+        try:
+            with open(self._path, "rb") as file:  # noqa: PTH123
+                if _stamp(self._path) != self._stamp:
+                    raise FileError(
+                        self._name, "changed while it was being read; run again when it is complete"
+                    )
+                return self._read(file, window)
+        except (FileError, MemoryError):
+            raise
+        except OSError as error:
+            problem = (
+                f"cannot be read ({reason(error)}); keep it at {self._path} on every machine that works on it"
+            )
+            raise FileError(self._name, problem) from None
+        except Exception as error:  # on damaged data, decoders raise nearly every kind of exception
+            problem = f"is damaged or cut short (TIFF: {reason(error)}); copy or export it again"
+            raise FileError(self._name, problem) from None
+
+    def _read(self, file: IO[bytes], window: Window) -> np.ndarray:
+        *leading, rows, columns, samples = window if self._has_samples else (*window, 0)
+        out = np.empty([part.stop - part.start for part in window], self.dtype)
+        for place in np.ndindex(out.shape[: len(leading)]):
+            index = [part.start + step for part, step in zip(leading, place, strict=True)]
+            flat = int(np.ravel_multi_index(index, self.shape[: len(leading)])) if leading else 0
+            frame, plane = divmod(flat, self._planes)
+            page = _page(self._path, self._stamp, int(self._directories[0 if self._frame_bytes else frame]))
+            out[place] = _read_plane(file, page, plane, rows, columns, frame * self._frame_bytes)[
+                ..., samples
+            ]
+        return out
+
+
+def _stamp(path: str) -> tuple[int, int]:
+    status = os.stat(path)  # noqa: PTH116
+    return status.st_size, int(status.st_mtime)
+
+
+@lru_cache(maxsize=4)
+def _page(path: str, stamp: tuple[int, int], offset: int) -> Any:
+    """A page's directory, which may list a great many tiles. `stamp` keeps a newer file from using it."""
+    with open(path, "rb") as handle, TiffFile(handle, is_mmstack=False, is_ndtiff=False) as file:  # noqa: PTH123
+        file.filehandle.seek(offset)
+        page = TiffPage(file, index=0)
+        page.decode  # noqa: B018 - made on first use, from tags that need the open file
+        return page
+
+
+def _read_plane(
+    file: IO[bytes], page: Any, plane: int, rows: slice, columns: slice, shift: int
+) -> np.ndarray:
+    """(rows, columns, samples) of one plane, whose data lies `shift` bytes behind the page's own."""
+    height, width, samples = page.shaped[2:]
+    tall, wide = _segment_size(page)
+    if page.is_contiguous and _is_raw(page):  # whatever its strips claim
+        tall, offsets = (
+            height,
+            [page.dataoffsets[0] + index * page.nbytes // page.shaped[0] for index in range(plane + 1)],
+        )
+        counts = [1] * len(offsets)
+    else:
+        offsets, counts = page.dataoffsets, page.databytecounts
+    dtype = page.dtype.newbyteorder(page.parent.byteorder)
+    out = np.empty((rows.stop - rows.start, columns.stop - columns.start, samples), dtype)
+    down, across = -(-height // tall), -(-width // wide)
+    tops, lefts = (
+        range(rows.start // tall * tall, rows.stop, tall),
+        range(columns.start // wide * wide, columns.stop, wide),
+    )
+    for top, left in itertools.product(tops, lefts):
+        index = (plane * down + top // tall) * across + left // wide
+        row, column = max(top, rows.start), max(left, columns.start)
+        part = out[
+            row - rows.start : top + tall - rows.start, column - columns.start : left + wide - columns.start
+        ]
+        if not (offsets[index] and counts[index]):
+            part[:] = page.nodata
+        elif _is_raw(page):
+            pixel = samples * dtype.itemsize
+            start = offsets[index] + shift + ((row - top) * width + column) * pixel
+            read_rows(file, start, width * pixel, part)
+        else:
+            file.seek(offsets[index] + shift)
+            data = file.read(counts[index])
+            segment = page.decode(data, index, jpegtables=page.jpegtables, jpegheader=page.jpegheader)[0][0]
+            part[:] = segment[row - top :, column - left :][: part.shape[0], : part.shape[1]]
+    return out

@@ -1,0 +1,123 @@
+"""Zarr arrays, in version 2 or 3 of the format. Each is a folder."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import zarr
+
+from denoise.files import windows
+from denoise.files.axes import check_axes, check_axes_fit, frame_axes, from_stored, plain_axes, to_stored
+from denoise.files.errors import FileError, UnsupportedError, reason
+from denoise.files.options import ReadOptions
+from denoise.files.picture import Metadata, Picture
+from denoise.files.table import is_zarr
+
+_CHUNK_SIDE = 512
+_PIECE_BYTES = 2**25
+_LETTERS = {letter.lower(): letter for letter in "YXCSZTIQ"} | {"channel": "C", "band": "C", "time": "T"}
+
+
+@dataclass(frozen=True)
+class Layout:
+    axes: str
+    storage: dict[str, Any]  # arguments of zarr.create_array
+
+
+def read(path: Path, options: ReadOptions) -> list[Picture]:
+    array = zarr.open(path.resolve(), mode="r")
+    if isinstance(array, zarr.Group):
+        inside = sorted(name for name, member in array.members(None) if isinstance(member, zarr.Array))
+        example = path / (inside[0] if inside else "NAME")
+        raise UnsupportedError(f"is a Zarr group; give one of its arrays, as in {example}")
+    shape = array.shape
+    if array.dtype.kind not in "uif":
+        raise UnsupportedError(f"holds values of type {array.dtype}; save the image as integers or floats")
+    if len(shape) < 2 or 0 in shape:
+        raise UnsupportedError(f"has the shape {shape}, which is not an image; it needs rows and columns")
+    names = _axis_names(path, array)
+    axes = options.axes or _named_axes(names) or plain_axes(shape)
+    check_axes_fit(axes, shape)
+
+    # Tiny chunks are read several at a time.
+    sides = zip(array.chunks, axes, strict=True)
+    chunks = tuple(side * max(1, _CHUNK_SIDE // side) if axis in "YX" else side for side, axis in sides)
+    pixels = from_stored(windows.as_lazy(_Windows(path, array), chunks), axes)
+    if not options.lazy or pixels.nbytes <= windows.LARGE:
+        options.check_size(math.prod(pixels.shape[:-1]))
+        pixels = windows.load(pixels, None)
+    storage = {"chunks": array.chunks, "shards": array.shards, "fill_value": array.fill_value}
+    storage |= {"attributes": array.attrs.asdict(), "zarr_format": array.metadata.zarr_format}
+    storage["dimension_names"] = getattr(array.metadata, "dimension_names", None)
+    names_lost = ("Zarr attributes",) if array.attrs else ()
+    metadata = Metadata(native=Layout(axes, storage), native_names=names_lost)
+    return [Picture.from_samples(pixels, frame_axes=frame_axes(axes), metadata=metadata)]
+
+
+def write(path: Path, pictures: list[Picture], quality: int | None) -> None:
+    (picture,) = pictures
+    native = picture.metadata.native or _new_layout(picture)
+    pixels = to_stored(picture.pixels, native.axes)
+    array = zarr.create_array(path, shape=pixels.shape, dtype=pixels.dtype, **native.storage)
+    # A piece is a run of whole chunks or shards, so that each is coded once.
+    piece = list(array.shards or array.chunks)
+    for axis in reversed(range(array.ndim)):
+        fitting = max(1, _PIECE_BYTES // (math.prod(piece) * pixels.dtype.itemsize))
+        piece[axis] *= min(fitting, -(-array.shape[axis] // piece[axis]))
+    for cell in np.ndindex(*(-(-length // side) for length, side in zip(array.shape, piece, strict=True))):
+        window = tuple(slice(at * side, (at + 1) * side) for at, side in zip(cell, piece, strict=True))
+        array[window] = windows.load(pixels[window])
+
+
+class _Windows(windows.Slices):
+    def __init__(self, path: Path, array: zarr.Array) -> None:
+        self.shape, self.dtype = array.shape, array.dtype
+        self._name, self._path, self._array = str(path), path.resolve(), array
+
+    def read(self, window: windows.Window) -> np.ndarray:
+        # Zarr takes a missing chunk for an empty one, so a folder that is not there would read as blank.
+        if not is_zarr(self._path):
+            raise FileError(
+                self._name, f"cannot be read; keep it at {self._path} on every machine that works on it"
+            )
+        try:
+            return np.asarray(self._array[window])
+        except MemoryError:
+            raise
+        except Exception as error:  # on damaged data, decoders raise nearly every kind of exception
+            problem = f"is damaged or cut short (Zarr: {reason(error)}); copy or export it again"
+            raise FileError(self._name, problem) from None
+
+
+def _axis_names(path: Path, array: Any) -> list[Any]:
+    """From the array itself, from xarray's attribute, or from the OME-Zarr image that it is a level of."""
+    names = getattr(array.metadata, "dimension_names", None) or array.attrs.get("_ARRAY_DIMENSIONS")
+    if not names and is_zarr(parent := path.resolve().parent):
+        images: Any = zarr.open_group(parent, mode="r").attrs.get("multiscales") or [{}]
+        names = [axis["name"] if isinstance(axis, dict) else axis for axis in images[0].get("axes", ())]
+    return list(names or ())
+
+
+def _named_axes(names: list[Any]) -> str | None:
+    """None unless every name is understood: an unknown axis might be frames or channels."""
+    axes = "".join(_LETTERS.get(str(name).lower(), "?") for name in names)
+    try:
+        check_axes(axes)
+    except ValueError:
+        return None
+    return axes
+
+
+def _new_layout(picture: Picture) -> Layout:
+    samples = picture.pixels.shape[-1]
+    last = "" if samples == 1 else "C" if picture.bands or picture.color == "cmyk" else "S"
+    axes = picture.frame_axes + "YX" + ("S" if last else "")
+    chunks = (
+        *[1] * len(picture.frame_axes),
+        *(min(side, _CHUNK_SIDE) for side in picture.size[::-1]),
+        samples,
+    )
+    names = [*(picture.frame_axes + "YX" + last).lower()]
+    return Layout(axes, {"chunks": chunks[: len(axes)], "dimension_names": names})
