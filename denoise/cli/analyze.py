@@ -11,8 +11,6 @@ from denoise.cli import terminal
 from denoise.cli.settings import CommonSettings, PresetName
 
 if TYPE_CHECKING:
-    import numpy as np
-
     from denoise.analysis.result import Analysis
     from denoise.files.picture import Picture
 
@@ -55,7 +53,7 @@ def analyze(
     workers
         Threads to use; all allowed cores by default. The result does not depend on it.
     axes
-        The axes of a TIFF or .npy array, as in ZCYX: C is channels, S is RGB(A), other letters are frames.
+        The axes of a TIFF, Zarr or .npy array, as in ZCYX: C is channels, S is RGB(A), others are frames.
     max_megapixels
         Refuse a file that claims more pixels than this.
     overwrite
@@ -71,15 +69,16 @@ def analyze(
     settings.check()
 
     from denoise.analysis.image import analyze as analyze_image
-    from denoise.files import FileError
+    from denoise.cli.scores import in_units_of
+    from denoise.files import FileError, check_folder
     from denoise.files.look import appearance
     from denoise.report.analysis import OUTPUT_NAMES, write_analysis
 
-    _check_output(output, OUTPUT_NAMES, [image, reference or image], overwrite)
+    check_folder(output, OUTPUT_NAMES, [image, reference or image], overwrite=overwrite)
     with warnings.catch_warnings(record=True) as notices:
         warnings.simplefilter("always", UserWarning)
         picture = _read(image, settings)
-        clean, data_range = _in_units_of(picture, _read(reference, settings)) if reference else (None, None)
+        clean, data_range = in_units_of(picture, _read(reference, settings)) if reference else (None, None)
         with terminal.progress_bar(image.name, quiet=quiet) as progress:
             try:
                 analysis = analyze_image(
@@ -116,32 +115,7 @@ def _read(path: Path, settings: CommonSettings) -> "Picture":
     picture, *others = read_image(path, settings.read_options).pictures
     if others or picture.frame_count > 1 or picture.bands:
         terminal.warning(f"{path}: holds several frames or channels, and only the first is analysed")
-    picture = replace(picture, pixels=picture.frames()[0], frame_axes="")
-    if picture.alpha is not None and picture.color != "cmyk":
-        picture = look.on_white(look.as_min_is_black(look.as_straight_alpha(picture)))
-    return picture
-
-
-def _in_units_of(noisy: "Picture", clean: "Picture") -> tuple["np.ndarray", float | None]:
-    """Return the reference's pixels at the image's bit depth, and the range for PSNR if the files fix it."""
-    from denoise.files.look import appearance
-
-    if clean.pixels.dtype.kind == noisy.pixels.dtype.kind == "u" and clean.white != noisy.white:
-        return appearance(clean).astype("float32") * (noisy.white / clean.white), noisy.white
-    return appearance(clean), noisy.maximum
-
-
-def _check_output(output: Path, names: tuple[str, ...], inputs: list[Path], overwrite: bool) -> None:
-    """Refuse now what could not be written after the work, without making the folder yet."""
-    from denoise.files import FileError, check_writable
-
-    missing = [folder for folder in (output, *output.parents) if not folder.exists()]
-    if not missing and not output.is_dir():
-        raise FileError(output, "is a file; give -o a folder")
-    for path in missing[-1:] or [output / name for name in names]:
-        if path.exists() and any(source.exists() and path.samefile(source) for source in inputs):
-            raise FileError(path, "is an input, and the analysis would replace it; give -o another folder")
-        check_writable(path, overwrite=overwrite)
+    return look.as_seen(replace(picture, pixels=picture.frames()[0], frame_axes=""))
 
 
 def _print_summary(analysis: "Analysis") -> None:

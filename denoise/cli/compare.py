@@ -72,7 +72,7 @@ def compare(
         raise ValueError("no noise is added with --reference; leave out --levels and --noise")
     sigmas = [_level(word) for word in _split(levels)] if levels else [10, 25, 50]
 
-    from denoise.files import find_images
+    from denoise.files import check_folder, find_images
     from denoise.report import comparison, folder, table
     from denoise.report.methods import choose_methods
     from denoise.report.pairing import name_paths, pair_shots
@@ -84,7 +84,9 @@ def compare(
         terminal.error(failure)
     if shots == {}:
         return 1
-    _check_output(output, folder.output_names(plot_format), overwrite)
+    others = (file for shot in (shots or {}).values() for file in (shot.reference, *shot.candidates.values()))
+    inputs = [*paths.values(), *(file for file in others if isinstance(file, Path))]
+    check_folder(output, folder.output_names(plot_format), inputs, overwrite=overwrite)
 
     with warnings.catch_warnings(record=True) as notices, terminal.progress_bar(quiet=quiet) as progress:
         result = comparison.compare(
@@ -114,17 +116,6 @@ def compare(
         _print_table(table.score_table(result.records))
         terminal.result(f"Open {output / 'report.html'} for the pictures and plots.")
     return 1 if result.failures else 0
-
-
-def _check_output(output: Path, names: list[str], overwrite: bool) -> None:
-    """Refuse now what could not be written after the work, without making the folder yet."""
-    from denoise.files import check_writable
-
-    missing = [folder for folder in (output, *output.parents) if not folder.exists()]
-    if not missing and not output.is_dir():
-        raise ValueError(f"{output}: is a file; give -o a folder")
-    for path in missing[-1:] or [output / name for name in names]:
-        check_writable(path, overwrite=overwrite)
 
 
 def _split(words: list[str]) -> list[str]:

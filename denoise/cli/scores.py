@@ -31,15 +31,12 @@ class Reference:
 
     @classmethod
     def load(cls, path: Path, noisy: Picture, options: ReadOptions) -> "Reference":
-        clean = read_image(path, options).pictures[0]
-        pixels, shape = appearance(clean), appearance(noisy).shape
+        pixels, data_range = in_units_of(noisy, read_image(path, options).pictures[0])
+        shape = appearance(noisy).shape
         if pixels.shape != shape:
             sizes = f"is {_describe(pixels.shape)}, but the image is {_describe(shape)}"
             raise FileError(path, f"{sizes}; give a reference of the same size and channels")
-        if clean.pixels.dtype.kind == noisy.pixels.dtype.kind == "u" and clean.white != noisy.white:
-            pixels = pixels * np.float32(noisy.white / clean.white)
-            return cls(pixels, noisy.white)
-        return cls(pixels, noisy.maximum or default_range(pixels))
+        return cls(pixels, data_range or default_range(pixels))
 
     def score(self, noisy: Picture, denoised: Picture, box: Box | None) -> Scores:
         """`denoised` holds only `box`, a region of the upright image."""
@@ -50,6 +47,13 @@ class Reference:
             return Scores(before, after, None, None, self.data_range)
         first, second = (ssim(clean, image, data_range=self.data_range, channel_axis=-1) for image in pair)
         return Scores(before, after, first, second, self.data_range)
+
+
+def in_units_of(noisy: Picture, clean: Picture) -> tuple[np.ndarray, float | None]:
+    """Return the reference's pixels at the image's bit depth, and the range for PSNR if the files fix it."""
+    if clean.pixels.dtype.kind == noisy.pixels.dtype.kind == "u" and clean.white != noisy.white:
+        return appearance(clean) * np.float32(noisy.white / clean.white), noisy.white
+    return appearance(clean), noisy.maximum
 
 
 def _describe(shape: tuple[int, ...]) -> str:

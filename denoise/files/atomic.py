@@ -5,7 +5,7 @@ import json
 import os
 import shutil
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -13,7 +13,8 @@ from denoise.files.errors import FileError, reason
 from denoise.files.table import ZARR
 
 _unfinished: set[Path] = set()
-_creating = threading.Lock()
+unless_abandoned = threading.Lock()
+"""Held while files are made or renamed. `abandon_writes` takes it for good."""
 
 
 def check_writable(path: Path, *, overwrite: bool) -> None:
@@ -25,6 +26,17 @@ def check_writable(path: Path, *, overwrite: bool) -> None:
         _unfinished.discard(probe)
     except OSError as error:
         raise _unwritable(path, error) from error
+
+
+def check_folder(folder: Path, names: Iterable[str], inputs: Sequence[Path], *, overwrite: bool) -> None:
+    """Likewise for the files `names` in a folder, which may not exist yet and is not made."""
+    missing = [each for each in (folder, *folder.parents) if not each.exists()]
+    if not missing and not folder.is_dir():
+        raise FileError(folder, "is a file; give -o a folder")
+    for path in missing[-1:] or [folder / name for name in names]:
+        if path.exists() and any(source.exists() and path.samefile(source) for source in inputs):
+            raise FileError(path, "is an input, and a result would replace it; give -o another folder")
+        check_writable(path, overwrite=overwrite)
 
 
 @contextmanager
@@ -69,7 +81,7 @@ class CheckedFile(io.BufferedWriter):
 
 def abandon_writes() -> None:
     """Delete the writes in progress and block new ones, for a process that is about to exit at once."""
-    _creating.acquire()
+    unless_abandoned.acquire()
     for temporary in list(_unfinished):
         with suppress(OSError):
             _remove(temporary)
@@ -78,7 +90,7 @@ def abandon_writes() -> None:
 def _create_beside(path: Path) -> Path:
     # Not tempfile, whose files only their owner may read.
     temporary = Path(os.path.realpath(path)).with_name(f".denoise-{os.urandom(6).hex()}{path.suffix}")
-    with _creating:
+    with unless_abandoned:
         if _is_array_name(path):
             temporary.mkdir()
         else:
@@ -92,19 +104,19 @@ def _is_array_name(path: Path) -> bool:
 
 
 def _move_into_place(temporary: Path, path: Path) -> None:
-    if not (temporary.is_dir() and path.exists()):
-        temporary.replace(path)
-        return
-    # No system swaps two folders portably. The lock keeps Ctrl-C from coming between the two steps.
     old = temporary.with_suffix(".old")
-    with _creating:
-        path.rename(old)
+    # Otherwise a folder that `abandon_writes` has half emptied could still get its final name.
+    with unless_abandoned:
+        if not (temporary.is_dir() and path.exists()):
+            temporary.replace(path)
+            return
+        path.rename(old)  # no system swaps two folders portably
         try:
             temporary.rename(path)
         except OSError:
             old.rename(path)
             raise
-    _remove(old)
+        _remove(old)
 
 
 def _remove(path: Path) -> None:

@@ -184,6 +184,15 @@ def test_earlier_results_are_replaced_only_on_request(folder, capsys):
     assert rows(folder)[0]["sigma"] == "20"
 
 
+def test_an_input_is_never_replaced(folder, capsys):
+    content = (folder / "clean.png").read_bytes()
+    (folder / "crops.png").write_bytes(content)
+    for inputs in (["crops.png"], ["noisy.png", "--reference", "crops.png"]):
+        assert run(*inputs, "-o", ".", "--overwrite") == 1
+        assert "is an input" in capsys.readouterr().err
+    assert (folder / "crops.png").read_bytes() == content
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

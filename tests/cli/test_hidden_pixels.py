@@ -1,6 +1,8 @@
 """Pages and crops get shared. They must not carry what the user cannot see in them."""
 
+import base64
 import io
+import re
 import struct
 from pathlib import Path
 
@@ -65,11 +67,16 @@ def test_a_report_does_not_depend_on_transparent_pixels():
 
 
 def test_a_comparison_does_not_depend_on_transparent_pixels():
-    sheets = []
+    sheets, pictures = [], []
     for source in two_cutouts():
         succeed("compare", source, "-o", source.parent / "out", "--methods", "wavelet", "--levels", 10)
         sheets.append(np.asarray(Image.open(source.parent / "out/crops.png")))
+        page = (source.parent / "out/report.html").read_text(encoding="utf-8")
+        embedded = map(base64.b64decode, re.findall(r"base64,([\w+/=]+)", page))
+        # Plots are left out, as one shows the time taken.
+        pictures.append({content for content in embedded if b"Matplotlib" not in content})
     np.testing.assert_array_equal(*sheets)
+    assert pictures[0] == pictures[1] != set()
 
 
 @pytest.mark.parametrize("name", ["a.jpg", "a.png", "a.tif", "a.webp", "a.avif"])

@@ -1,9 +1,10 @@
 import os
 import stat
+import threading
 
 import pytest
 
-from denoise.files import FileError, atomic_write
+from denoise.files import FileError, atomic, atomic_write
 from tests.files.damage import MAKERS
 from tests.files.samples import convert
 
@@ -32,6 +33,34 @@ def test_a_file_that_appears_meanwhile_is_not_replaced(tmp_path):
     with pytest.raises(FileError, match="already exists"), atomic_write(tmp_path / "a.txt", overwrite=False):
         (tmp_path / "a.txt").write_text("theirs")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["theirs"]
+
+
+def test_an_abandoned_folder_is_held_back_from_its_final_name(tmp_path, monkeypatch):
+    """A Zarr array that lacks chunks reads as a whole one."""
+
+    class Gate:
+        """The lock, except that it ends a writer that would wait for ever."""
+
+        def __init__(self):
+            self.lock = threading.Lock()
+            self.acquire = self.lock.acquire
+
+        def __enter__(self):
+            if not self.lock.acquire(blocking=False):
+                raise SystemExit
+
+        def __exit__(self, *_):
+            self.lock.release()
+
+    def finish_while_being_abandoned():
+        with atomic_write(tmp_path / "a.zarr") as temporary:
+            atomic.abandon_writes()
+            temporary.mkdir()  # as if the deletion were still under way
+
+    monkeypatch.setattr(atomic, "unless_abandoned", Gate())
+    with pytest.raises(SystemExit):
+        finish_while_being_abandoned()
+    assert list(tmp_path.iterdir()) == []
 
 
 @posix_only
