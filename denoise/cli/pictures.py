@@ -30,6 +30,8 @@ def fit_picture(
         report = _for_part(progress, index, total)
         report("learning", 0)
         with _notices_about(f"channel {index + 1} of {total}: " if total > 1 else ""):
+            if not settings.strength:  # nothing is to be removed, so doubts about the noise do not matter
+                warnings.simplefilter("ignore", UserWarning)
             model = fit(
                 part.pixels,
                 sigma=settings.sigma,
