@@ -30,23 +30,16 @@ _BLOCK_BYTES = 2**25
 
 
 @dataclass(frozen=True)
-class _Shared:
-    """What all blocks of a picture have in common."""
-
-    models: list[Model]
-    bounds: Box
-    nodata: float | None
-    dtype: str | None
-    threads: int | None
-
-
-@dataclass(frozen=True)
 class _Block:
+    """One task, with all that it needs."""
+
     frame: tuple[int, ...]
-    channel: int  # its frame's place on the "C" axis
     region: Box
     covered: Box
+    bounds: Box  # of the whole frame
     window: Picture  # the pixels in `covered`, perhaps still on disk
+    models: list[Model]  # one for each part of the window
+    settings: Settings
 
 
 def denoise_blocks(
@@ -59,13 +52,13 @@ def denoise_blocks(
 ) -> Iterator[tuple[tuple[int, ...], int, int, np.ndarray]]:
     """Yield the frame, top, left and pixels of each block of the result for `box`, in any order."""
     x, y, width, height = box or (0, 0, *picture.size)
-    bounds, side = Box(0, 0, *picture.size[::-1]), _block_side(picture)
+    side = _block_side(picture)
     runs = itertools.product(lazy.split_evenly(y, y + height, side), lazy.split_evenly(x, x + width, side))
     regions = [Box(top, left, bottom, right) for (top, bottom), (left, right) in runs]
-    blocks = _cut_blocks(picture, regions, bounds, max(map(lazy.reach_of, models)))
     # A cluster runs a block on each of its threads. Here, all threads share one block at a time.
     threads = (settings.workers or 1) if cluster else settings.workers
-    shared = _Shared(models, bounds, settings.nodata_of(picture), settings.dtype, threads)
+    settings = replace(settings, workers=threads, nodata=settings.nodata_of(picture))
+    blocks = _cut_blocks(picture, regions, models, settings)
     done, total = 0, picture.frame_count * len(regions)
 
     def report(fraction: float) -> None:
@@ -73,9 +66,9 @@ def denoise_blocks(
 
     report(0)
     if cluster:
-        results = cluster.map(_denoise_block, shared, blocks)
+        results = cluster.map(_denoise_block, blocks)
     else:
-        results = ((block, _denoise_block(shared, block, report)) for block in blocks)
+        results = ((block, _denoise_block(block, report)) for block in blocks)
     for block, pixels in results:
         yield block.frame, block.region.top - y, block.region.left - x, pixels
         done += 1
@@ -90,35 +83,38 @@ def _block_side(picture: Picture) -> int:
     )
 
 
-def _cut_blocks(picture: Picture, regions: list[Box], bounds: Box, reach: int) -> Iterator[_Block]:
+def _cut_blocks(
+    picture: Picture, regions: list[Box], models: list[Model], settings: Settings
+) -> Iterator[_Block]:
+    bounds, reach = Box(0, 0, *picture.size[::-1]), max(map(lazy.reach_of, models))
     axis = picture.frame_axes.find("C")
     for frame in np.ndindex(picture.pixels.shape[:-3]):
         for region in regions:
             covered = region.grow(reach).clip(bounds)
             pixels = picture.pixels[*frame, *covered.slices]
             window = replace(picture, pixels=pixels, frame_axes="", metadata=Metadata())
-            yield _Block(frame, frame[axis] if axis >= 0 else 0, region, covered, window)
+            count, channel = parts.count(window), frame[axis] if axis >= 0 else 0
+            own = models[channel * count : (channel + 1) * count]
+            yield _Block(frame, region, covered, bounds, window, own, settings)
 
 
-def _denoise_block(
-    shared: _Shared, block: _Block, report: Callable[[float], None] | None = None
-) -> np.ndarray:
-    window = replace(block.window, pixels=windows.load(block.window.pixels, shared.threads))
-    count = parts.count(window)
+def _denoise_block(block: _Block, report: Callable[[float], None] | None = None) -> np.ndarray:
+    settings = block.settings
+    window = replace(block.window, pixels=windows.load(block.window.pixels, settings.workers))
 
     def apply(index: int, part: parts.Part) -> np.ndarray:
-        model = shared.models[block.channel * count + index]
+        model = block.models[index]
         pixels = Pixels.of(part.pixels, part.mask, model.layout)
-        pixels = replace(pixels, bounds=shared.bounds, covered=block.covered)
+        pixels = replace(pixels, bounds=block.bounds, covered=block.covered)
 
         def progress(stage: str, fraction: float) -> None:
             if report:
-                report((index + fraction) / count)
+                report((index + fraction) / len(block.models))
 
-        dtype = shared.dtype or part.pixels.dtype
+        dtype = settings.dtype_of(part.pixels)
         return model.layout.as_given(
-            lazy.denoise_window(model, pixels, block.region, dtype, shared.threads, progress)
+            lazy.denoise_window(model, pixels, block.region, dtype, settings.workers, progress)
         )
 
     rows, columns = block.region.inside(block.covered)
-    return join_parts(window, (columns.start, rows.start, *block.region.shape[::-1]), shared.nodata, apply)
+    return join_parts(window, (columns.start, rows.start, *block.region.shape[::-1]), settings.nodata, apply)

@@ -29,30 +29,26 @@ class Cluster:
         self._client, self._address = client, address
 
     def map(
-        self,
-        function: Callable[[Any, Item], Result],
-        shared: Any,
-        items: Iterable[Item],
-        *,
-        whole_workers: bool = False,
+        self, function: Callable[[Item], Result], items: Iterable[Item], *, whole_workers: bool = False
     ) -> Iterator[tuple[Item, Result]]:
-        """Yield each item with `function(shared, item)` as it is finished, and raise what that raises.
+        """Yield each item with `function(item)` as it is finished, and raise what that raises.
 
         Items are taken only as the cluster has room for them: two for each thread or, if each keeps a
         whole worker busy, for each worker. So results do not pile up there while they are being written.
+        Each item carries all that it needs: Dask would put tasks that share an input on the one worker
+        that holds it.
         """
         from distributed import KilledWorker, as_completed
 
-        items, running = iter(items), {}
+        items = iter(items)
+        running: dict[Any, Item] = {}
         finished = as_completed(loop=self._client.loop)
         try:
-            # As a task's result, and not scattered, it can be made again when its worker is lost.
-            common = self._submit(_unchanged, _Opaque(shared))
             while True:
                 threads = self._ask(self._client.nthreads)
                 room = 2 * max(1, len(threads) if whole_workers else sum(threads.values()))
                 for item in itertools.islice(items, max(0, room - len(running))):
-                    future = self._submit(_call, function, common, _Opaque(item))
+                    future = self._submit(_call, function, _Opaque(item))
                     running[future] = item
                     finished.add(future)
                 if not running:
@@ -130,15 +126,9 @@ class _Opaque:
         self.value = value
 
 
-def _unchanged(argument: _Opaque) -> _Opaque:
-    return argument
-
-
-def _call(
-    function: Callable[[Any, Any], Any], shared: _Opaque, item: _Opaque
-) -> tuple[Any, Exception | None]:
+def _call(function: Callable[[Any], Any], item: _Opaque) -> tuple[Any, Exception | None]:
     """Return trouble with the file as a value, to tell it from trouble with the cluster."""
     try:
-        return function(shared.value, item.value), None
+        return function(item.value), None
     except (ValueError, MemoryError) as error:
         return None, error

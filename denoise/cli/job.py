@@ -1,9 +1,7 @@
 """The whole job for one file. Jobs and outcomes are picklable, and running one prints nothing."""
 
-import math
 import time
 import warnings
-from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,17 +12,16 @@ import numpy as np
 from denoise.cli.pictures import denoise_in_memory, fit_picture, with_result
 from denoise.cli.scores import Reference, Scores
 from denoise.cli.settings import Settings
+from denoise.cli.source import cropped, read_source
 from denoise.cli.terminal import ProgressCallback
-from denoise.files import FileError, atomic_write, check_writable, read_image, windows
+from denoise.files import FileError, atomic_write, check_writable
 from denoise.files.conversion import plan_conversion
 from denoise.files.errors import reason
-from denoise.files.look import as_min_is_black, as_seen
-from denoise.files.orientation import Box, cut, stored_box
-from denoise.files.picture import COLOR_SAMPLES, Color, Picture, without_lone_sample
-from denoise.files.previews import without_previews
-from denoise.files.reading import ImageFile
+from denoise.files.orientation import Box, stored_box
+from denoise.files.picture import Picture
+from denoise.files.spool import Scratch, scratch_beside
 from denoise.files.table import Format, format_for_output, identify
-from denoise.files.windows import is_lazy, spool_beside
+from denoise.files.windows import is_lazy
 
 if TYPE_CHECKING:
     from denoise.cli.cluster import Cluster
@@ -85,9 +82,9 @@ def _process(job: Job, cluster: "Cluster | None", cleanup: ExitStack, progress: 
     settings, crop = job.settings, job.settings.crop_box()
     format = _output_format(job)
     check_outputs(job)
-    source = _read(job, format)
+    source = read_source(job.source, settings, format)
     boxes = [crop and stored_box(crop, each.size, each.metadata.orientation) for each in source.pictures]
-    before = _cropped(source, boxes, settings, format)
+    before = cropped(source, boxes, settings, format)
     conversion = plan_conversion(before, job.target, format, as_float=bool(settings.dtype))
     if conversion.losses:
         warnings.warn(f"not kept in {job.target.name}: {', '.join(conversion.losses)}", stacklevel=1)
@@ -99,9 +96,12 @@ def _process(job: Job, cluster: "Cluster | None", cleanup: ExitStack, progress: 
         settings.reference, source.pictures[0], settings.read_options
     )
 
+    streamed = [each.pixels for each in before.pictures if is_lazy(each.pixels)]
+    size = sum(pixels.size * settings.dtype_of(pixels).itemsize for pixels in streamed)
+    scratch = cleanup.enter_context(scratch_beside(job.target, size)) if streamed else None
     pictures = zip(source.pictures, boxes, before.pictures, strict=True)
     results, models = zip(
-        *[_denoise(job, *each, cluster, cleanup, progress) for each in pictures], strict=True
+        *[_denoise(job, *each, cluster, scratch, progress) for each in pictures], strict=True
     )
     noise = tuple(
         Noise(float(m.noise.sigma), m.noise.kind, str(m.noise)) for fitted in models for m in fitted
@@ -110,7 +110,9 @@ def _process(job: Job, cluster: "Cluster | None", cleanup: ExitStack, progress: 
     page = None
     if settings.report and models[0]:
         progress("drawing the report", 0)
-        page = _report_page(job.source.name, before.pictures[0], results[0], models[0][0])
+        from denoise.cli.page import report_page
+
+        page = report_page(job.source.name, before.pictures[0], results[0], models[0][0])
     elif settings.report:
         warnings.warn("no report was written, as nothing was denoised", stacklevel=1)
 
@@ -146,89 +148,33 @@ def check_outputs(job: Job) -> None:
         check_writable(path, overwrite=job.settings.overwrite)
 
 
-def _read(job: Job, format: Format) -> ImageFile:
-    """Leave a large file on disk, unless the job needs all of it at once."""
-    settings = job.settings
-    source = read_image(job.source, replace(settings.read_options, lazy=True))
-    if not any(is_lazy(picture.pixels) for picture in source.pictures):
-        return source
-    if settings.reference or not (settings.crop or _can_stream(settings, format)):
-        _check_fits_memory(source.pictures, settings)
-        return read_image(job.source, settings.read_options)
-    return source
-
-
-def _can_stream(settings: Settings, format: Format) -> bool:
-    return format.streams and not settings.report
-
-
-def _check_fits_memory(pictures: Sequence[Picture], settings: Settings) -> None:
-    pixels = sum(math.prod(picture.pixels.shape[:-1]) for picture in pictures)
-    remedy = "to work a tile at a time, write TIFF or Zarr without --report and --reference"
-    settings.read_options.check_size(pixels, remedy)
-
-
-def _cropped(source: ImageFile, boxes: list[Box | None], settings: Settings, format: Format) -> ImageFile:
-    """The noisy pixels that the output will stand for. Those that are to be streamed stay lazy."""
-    if not settings.crop:
-        return source
-    pictures = [
-        without_previews(replace(picture, pixels=cut(picture.pixels, box)), source.format)
-        for picture, box in zip(source.pictures, boxes, strict=True)
-    ]
-    if (
-        not _can_stream(settings, format)
-        or sum(picture.pixels.nbytes for picture in pictures) <= windows.LARGE
-    ):
-        _check_fits_memory(pictures, settings)
-        pictures = [replace(each, pixels=windows.load(each.pixels, settings.workers)) for each in pictures]
-    return replace(source, pictures=tuple(pictures))
-
-
 def _denoise(
     job: Job,
     picture: Picture,
     box: Box | None,
     before: Picture,
     cluster: "Cluster | None",
-    cleanup: ExitStack,
+    scratch: Scratch | None,
     progress: ProgressCallback,
 ) -> tuple[Picture, list["Model"]]:
-    """Return the result for `box` and the model of each part. A lazy result lasts until `cleanup` ends."""
+    """Return the result for `box` and the model of each part. A lazy result lies in `scratch`."""
     settings = job.settings
-    shape, dtype = before.pixels.shape, np.dtype(settings.dtype or before.pixels.dtype)
+    shape, dtype = before.pixels.shape, settings.dtype_of(before.pixels)
     if picture.maximum == 1:
         warnings.warn("a black-and-white image has no levels to smooth, so it is unchanged", stacklevel=1)
         return with_result(before, before.pixels.astype(dtype), settings), []
-    spool = cleanup.enter_context(spool_beside(job.target, shape, dtype)) if is_lazy(before.pixels) else None
     models = fit_picture(picture, settings, job.dictionary, progress)
     if not (cluster or is_lazy(picture.pixels)):
-        return with_result(
-            before, denoise_in_memory(picture, box, models, settings, progress), settings
-        ), models
+        pixels = denoise_in_memory(picture, box, models, settings, progress)
+        return with_result(before, pixels, settings), models
 
     from denoise.cli.blocks import denoise_blocks
 
+    spool = scratch.new_spool(shape, dtype) if scratch and is_lazy(before.pixels) else None
     pixels = spool.pixels() if spool else np.empty(shape, dtype)
     for frame, top, left, block in denoise_blocks(picture, box, models, settings, cluster, progress):
         if spool:
             spool.write(frame, top, left, block)
         else:
-            cut(pixels[frame], (left, top, *block.shape[1::-1]))[:] = block
+            pixels[frame][top : top + block.shape[0], left : left + block.shape[1]] = block
     return with_result(before, pixels, settings), models
-
-
-def _report_page(name: str, noisy: Picture, denoised: Picture, model: "Model") -> str:
-    """Report on the first frame of the first part."""
-    from denoise.report.photo import photo_report
-
-    before, after = _first_part_as_seen(noisy), _first_part_as_seen(denoised)
-    orientation = noisy.metadata.orientation
-    return photo_report(name, before, after, model, value_range=noisy.value_range, orientation=orientation)
-
-
-def _first_part_as_seen(picture: Picture) -> np.ndarray:
-    frame = picture.pixels[(0,) * (picture.pixels.ndim - 3)]
-    color: Color = "rgb" if picture.color == "rgb" else "grey"  # of CMYK, the first ink
-    seen = as_seen(as_min_is_black(replace(picture, pixels=frame, frame_axes="", color=color)))
-    return without_lone_sample(seen.pixels[..., : COLOR_SAMPLES[color]])

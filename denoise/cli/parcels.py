@@ -11,6 +11,7 @@ from denoise.cli.cluster import Cluster
 from denoise.cli.job import Job, Outcome, check_outputs, explain, run_job
 from denoise.files import atomic_write
 from denoise.files.atomic import CheckedFile
+from denoise.files.reading import is_large_tiff
 
 _LARGEST_FILE = 2**25  # bytes
 # `run_job` collects warnings, which are global to a process.
@@ -27,7 +28,9 @@ def can_travel(job: Job) -> bool:
     """Whether to send the file whole. Otherwise it is read here, and its blocks are sent."""
     is_file = os.path.isfile(job.source) and os.access(job.source, os.R_OK)  # noqa: PTH113
     is_plain = job.settings.reference is None and job.target.suffix.lower() != ".zarr"
-    return is_file and is_plain and job.source.stat().st_size <= _LARGEST_FILE
+    is_small = is_file and job.source.stat().st_size <= _LARGEST_FILE
+    # However well it is compressed: a worker would hand its windows to others, which lack its copy.
+    return is_plain and is_small and not is_large_tiff(job.source)
 
 
 def run_on_workers(jobs: list[Job], cluster: Cluster) -> Iterator[Outcome]:
@@ -42,7 +45,7 @@ def run_on_workers(jobs: list[Job], cluster: Cluster) -> Iterator[Outcome]:
             except (ValueError, OSError) as error:
                 failures.append(_failure(job, error))
 
-    for parcel, (outcome, content) in cluster.map(_run_parcel, None, pack(), whole_workers=True):
+    for parcel, (outcome, content) in cluster.map(_run_parcel, pack(), whole_workers=True):
         job = parcel.job
         try:
             if outcome.status == "done":
@@ -61,7 +64,7 @@ def _failure(job: Job, error: Exception) -> Outcome:
     return Outcome(job.source, job.target, "failed", error=explain(error, job.source))
 
 
-def _run_parcel(_: None, parcel: _Parcel) -> tuple[Outcome, bytes]:
+def _run_parcel(parcel: _Parcel) -> tuple[Outcome, bytes]:
     """Run the job on a copy of its file, with all of this worker's threads."""
     from distributed import get_worker
 

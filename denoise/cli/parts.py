@@ -30,9 +30,8 @@ def split(picture: Picture, nodata: float | None) -> Iterator[Part]:
             with np.errstate(over="ignore"):  # a value beyond the pixels' type matches none of them
                 present = pixels != nodata
             mask = present if mask is None else present & mask[..., None]
-        is_needless = mask is None or (
-            not is_lazy(mask) and mask.all()
-        )  # a lazy one would read the whole file
+        # To look at a lazy mask would be to read the whole file.
+        is_needless = mask is None or (not is_lazy(mask) and mask.all())
         yield Part((*frames, ..., samples), pixels, None if is_needless else mask)
 
 

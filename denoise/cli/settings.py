@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from cyclopts import Group, Parameter
 
 if TYPE_CHECKING:
+    import numpy as np
+
     from denoise.files.options import ReadOptions
     from denoise.files.picture import Picture
 
@@ -117,6 +119,12 @@ class Settings(CommonSettings):
         if self.report is not None and self.report.suffix.lower() not in (".html", ".htm"):
             raise ValueError(f"{self.report}: a report is a web page; end its name in .html")
         self.crop_box()
+
+    def dtype_of(self, pixels: "np.ndarray") -> "np.dtype":
+        """The type of the result for these pixels."""
+        import numpy as np
+
+        return np.dtype(self.dtype or pixels.dtype)
 
     def crop_box(self) -> tuple[int, int, int, int] | None:
         if self.crop is None:

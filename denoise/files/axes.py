@@ -3,6 +3,7 @@
 import numpy as np
 
 from denoise.files.errors import UnsupportedError
+from denoise.files.windows import with_last_axis
 
 AXES_HELP = "Y and X, C for separate channels, S for RGB(A) samples, and Z or T for frames"
 
@@ -38,7 +39,7 @@ def frame_axes(axes: str) -> str:
 def from_stored(array: np.ndarray, axes: str) -> np.ndarray:
     """View an array with the given axes as a picture's pixels."""
     pixels = array.transpose(_order(axes))
-    return pixels if "S" in axes else pixels[..., None]
+    return pixels if "S" in axes else with_last_axis(pixels)
 
 
 def to_stored(pixels: np.ndarray, axes: str) -> np.ndarray:

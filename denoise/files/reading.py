@@ -40,6 +40,15 @@ def read_image(path: str | os.PathLike[str], options: ReadOptions | None = None)
     return ImageFile(format, pictures)
 
 
+def is_large_tiff(path: Path) -> bool:
+    """Whether the header shows a TIFF file that `options.lazy` may leave on disk."""
+    try:
+        format = identify(path)
+        return format.name == "TIFF" and format.codec().is_large(path)
+    except Exception:  # `read_image` will say what is wrong with it
+        return False
+
+
 def read_picture(path: str | os.PathLike[str], options: ReadOptions | None = None) -> np.ndarray:
     """A file's first frame as it looks: upright, (H, W) or (H, W, 3), in its own dtype, laid on white."""
     picture = read_image(path, options).pictures[0]

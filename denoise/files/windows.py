@@ -1,18 +1,9 @@
 """Pixels that stay on disk and are read a window at a time, through Dask."""
 
-import math
 import os
-import shutil
-import tempfile
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
-
-from denoise.files.errors import FileError, reason
 
 LARGE = 2**27
 """Files with more bytes of pixels than this are worked through tile by tile."""
@@ -30,6 +21,13 @@ def as_lazy(source: Any, chunks: tuple[int, ...]) -> Any:
 
     meta = np.empty((0,) * len(source.shape), source.dtype)
     return da.from_array(source, chunks, name=False, fancy=False, meta=meta, inline_array=True)
+
+
+def with_last_axis(array: Any) -> Any:
+    """`array[..., None]`, for which Dask would list a task for each chunk and send them all with any part."""
+    if not is_lazy(array):
+        return array[..., None]
+    return array.map_blocks(np.expand_dims, -1, new_axis=array.ndim, meta=array._meta[..., None])
 
 
 def load(pixels: Any, threads: int | None = 1) -> np.ndarray:
@@ -71,55 +69,3 @@ def read_rows(file: IO[bytes], start: int, pitch: int, out: np.ndarray) -> None:
         file.seek(start + number * pitch)
         if file.readinto(row.reshape(-1).view(np.uint8)) != row.nbytes:  # type: ignore[attr-defined]
             raise ValueError("pixel data is missing")
-
-
-class Spool(Slices):
-    """Uncompressed pixels, (*frames, height, width, samples), written in any order and read in any other."""
-
-    def __init__(self, file: IO[bytes], shape: tuple[int, ...], dtype: np.dtype) -> None:
-        self.shape, self.dtype, self._file, self._lock = shape, dtype, file, threading.Lock()
-        self._pitch = math.prod(shape[-2:]) * dtype.itemsize
-
-    def write(self, frame: tuple[int, ...], top: int, left: int, block: np.ndarray) -> None:
-        start = self._position(frame, top, left)
-        with self._lock:
-            for number, row in enumerate(block):
-                self._file.seek(start + number * self._pitch)
-                self._file.write(row.astype(self.dtype, copy=False).tobytes())
-
-    def read(self, window: Window) -> np.ndarray:
-        *frames, rows, columns, samples = window
-        out = np.empty([part.stop - part.start for part in window[:-1]] + [self.shape[-1]], self.dtype)
-        with self._lock:
-            for place in np.ndindex(out.shape[:-3]):
-                frame = tuple(part.start + step for part, step in zip(frames, place, strict=True))
-                read_rows(
-                    self._file, self._position(frame, rows.start, columns.start), self._pitch, out[place]
-                )
-        return out[..., samples]
-
-    def pixels(self) -> Any:
-        """What was written, as a lazy array."""
-        *frames, _, width, samples = self.shape
-        columns = max(1, min(width, 2**16 // (samples * self.dtype.itemsize)))
-        return as_lazy(self, (*[1] * len(frames), 256, columns, samples))
-
-    def _position(self, frame: tuple[int, ...], row: int, column: int) -> int:
-        return int(np.ravel_multi_index((*frame, row, column, 0), self.shape)) * self.dtype.itemsize
-
-
-@contextmanager
-def spool_beside(target: Path, shape: tuple[int, ...], dtype: np.dtype) -> Iterator[Spool]:
-    """A spool on the disk of `target`. It has no name, so it cannot outlast the process."""
-    folder = Path(os.path.realpath(target)).parent
-    needed, free = math.prod(shape) * dtype.itemsize, shutil.disk_usage(folder).free
-    if needed > free:
-        room = f"needs {needed / 1e9:,.1f} GB of working space beside it, and {free / 1e9:,.1f} GB are free"
-        raise FileError(target, f"{room}; choose another disk with -o")
-    try:
-        with tempfile.TemporaryFile(dir=folder, prefix=".denoise-") as file:
-            yield Spool(file, shape, dtype)
-    except OSError as error:
-        raise FileError(
-            target, f"cannot be written ({reason(error)}); choose a disk with free space"
-        ) from error

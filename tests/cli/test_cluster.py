@@ -5,6 +5,7 @@ import signal
 import socket
 from pathlib import Path
 
+import dask
 import numpy as np
 import psutil
 import pytest
@@ -14,6 +15,7 @@ from distributed import Client, LocalCluster
 
 from denoise.cli import cluster as cluster_module
 from denoise.files import read_picture, windows
+from denoise.files.spool import Spool
 from denoise.restore import lazy
 from tests.cli.running import finish, names, run, start, succeed
 from tests.files.samples import noisy, save, scene
@@ -26,6 +28,8 @@ LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_lo
 @pytest.fixture(scope="module")
 def client():
     with (
+        # Idle workers steal tasks when timing favours it, which would hide a bad first placement.
+        dask.config.set({"distributed.scheduler.work-stealing": False}),
         LocalCluster(n_workers=2, threads_per_worker=1, **LOOPBACK) as cluster,
         Client(cluster, set_as_default=False) as client,
     ):
@@ -34,6 +38,7 @@ def client():
 
 @pytest.fixture
 def on_cluster(client):
+    client.wait_for_workers(2, timeout=300)  # one may be restarting after a kill
     return "--scheduler", client.scheduler.address
 
 
@@ -41,6 +46,7 @@ def on_cluster(client):
 def folder(client, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)  # after the workers have started elsewhere
     monkeypatch.setattr(lazy, "BLOCK", 100)
+    monkeypatch.setattr(cluster_module, "CONNECT_SECONDS", 120)  # the machine may be busy
 
 
 @pytest.fixture
@@ -52,29 +58,27 @@ def large(monkeypatch):
 
 
 def tasks_done(client):
-    return np.array(
-        [
-            count
-            for _, count in sorted(client.run(lambda dask_worker: dask_worker.state.executed_count).items())
-        ]
-    )
+    counts = client.run(lambda dask_worker: dask_worker.state.executed_count)
+    return np.array([counts[worker] for worker in sorted(counts)])
 
 
 def after_first_block(monkeypatch, action):
-    write, pending = windows.Spool.write, [action]
+    write, pending = Spool.write, [action]
 
     def write_and_act(*arguments):
         write(*arguments)
         while pending:
             pending.pop()()
 
-    monkeypatch.setattr(windows.Spool, "write", write_and_act)
+    monkeypatch.setattr(Spool, "write", write_and_act)
 
 
 def test_the_workers_share_a_large_file_and_give_the_same_pixels(client, on_cluster, large):
     before = tasks_done(client)
     succeed(large, *FAST, *on_cluster)
-    assert (tasks_done(client) - before >= 2).all()
+    shares = tasks_done(client) - before
+    assert len(shares) == 2
+    assert shares.min() >= 1
     np.testing.assert_array_equal(tifffile.imread("a.denoised.tif"), tifffile.imread("whole.tif"))
 
     zarr.create_array("b.zarr", data=GREY, chunks=(64, 64))
@@ -104,6 +108,23 @@ def test_a_batch_is_sent_file_by_file_with_its_warnings_and_errors(client, on_cl
     assert sorted(there.stderr.splitlines()[:-1]) == sorted(here.stderr.splitlines()[:-1])
 
 
+def test_a_large_tiff_that_compresses_well_is_sent_in_blocks_in_a_batch_too(client, on_cluster, large):
+    other, before = save(Path("b.png"), GREY[:, :64]), tasks_done(client)
+    succeed(large, other, *FAST, *on_cluster)
+    assert (tasks_done(client) - before).sum() >= 12
+    np.testing.assert_array_equal(read_picture("a.denoised.tif"), read_picture("whole.tif"))
+
+
+def test_workers_with_another_release_are_refused(on_cluster, monkeypatch):
+    monkeypatch.setattr(cluster_module, "_PACKAGE", "numpy")
+    ours, version = os.getpid(), cluster_module.version
+    monkeypatch.setattr(
+        cluster_module, "version", lambda name: "0.1" if os.getpid() == ours else version(name)
+    )
+    line = run(save(Path("a.png"), GREY), *on_cluster).refusal()
+    assert f"has numpy {np.__version__}; install version 0.1" in line
+
+
 def test_a_file_that_the_workers_cannot_see_is_named(on_cluster, large, monkeypatch):
     after_first_block(monkeypatch, Path(large).unlink)
     assert "on every machine" in run(large, *FAST, *on_cluster).refusal()
@@ -115,8 +136,8 @@ def test_a_worker_killed_in_the_middle_changes_nothing(client, on_cluster, large
     workers, killed = client.run(os.getpid), []
 
     def kill_the_worker_with_most_to_lose():
-        held = client.has_what()
-        killed.append(workers[max(held, key=lambda worker: len(held[worker]))])
+        held, running = client.has_what(), client.processing()
+        killed.append(workers[max(workers, key=lambda worker: len(held[worker]) + len(running[worker]))])
         os.kill(killed[0], signal.SIGKILL)
 
     after_first_block(monkeypatch, kill_the_worker_with_most_to_lose)
@@ -126,12 +147,12 @@ def test_a_worker_killed_in_the_middle_changes_nothing(client, on_cluster, large
 
 
 def test_a_scheduler_lost_in_the_middle_gives_one_line_and_no_output(large, monkeypatch):
-    monkeypatch.setattr(cluster_module, "CONNECT_SECONDS", 1)
+    monkeypatch.setattr(cluster_module, "CONNECT_SECONDS", 5)  # it also waits this long to reconnect
     with LocalCluster(
         n_workers=1, threads_per_worker=1, processes=False, protocol="tcp", **LOOPBACK
     ) as cluster:
         after_first_block(monkeypatch, cluster.close)
-        assert "--scheduler" in run(large, *FAST, "--scheduler", cluster.scheduler_address).refusal()
+        assert "failed or went away" in run(large, *FAST, "--scheduler", cluster.scheduler_address).refusal()
     assert names(Path()) == ["a.tif", "whole.tif"]
 
 

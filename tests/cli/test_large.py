@@ -125,8 +125,23 @@ def test_damage_found_late_leaves_no_output(suffix, monkeypatch):
 
 
 def test_too_little_disk_space_is_found_before_the_work():
-    zarr.create_array("a.zarr", shape=(10**8, 10**8), chunks=(10**6, 10**6), dtype="u1")
+    zarr.create_array("a.zarr", shape=(10**7, 10**7), chunks=(10**4, 10**4), dtype="u1")
     assert "GB are free" in run("a.zarr").refusal()
+
+
+def test_a_chunk_that_would_fill_memory_is_refused():
+    zarr.create_array("a.zarr", shape=(10**5, 10**5), chunks=(10**5, 10**5), dtype="u1")
+    assert "save it in smaller chunks" in run("a.zarr", "--crop", "0,0,50,50").refusal()
+
+
+def test_pages_of_different_sizes_each_keep_their_own_pixels():
+    pages = [GREY, GREY[:30, :200].astype("u2"), GREY[::-1, :130]]
+    for page in pages:
+        tifffile.imwrite("a.tif", page, append=True, metadata=None)
+    with in_blocks():
+        succeed("a.tif", *FAST)
+    for index, page in enumerate(pages):
+        np.testing.assert_array_equal(tifffile.imread("a.denoised.tif", key=index), denoised_whole(page))
 
 
 def test_without_the_extra_the_install_command_is_named():

@@ -85,6 +85,12 @@ def test_a_tiff_by_windows_is_read_and_written_as_a_whole_one(tmp_path, shape, d
     assert description(streamed) == description(ordinary)
 
 
+def test_a_window_travels_without_a_list_of_all_the_others(tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", shape=(4800, 4800), dtype="u1")
+    pixels = read_image(tmp_path / "a.tif", LAZY).pictures[0].pixels
+    assert len(pickle.dumps(pixels[:30, :30])) < pixels.npartitions
+
+
 def test_tiles_left_out_of_a_file_read_as_empty(tmp_path):
     tiles = iter([np.ones((16, 16), "u1"), None, None, np.ones((16, 16), "u1")])
     tifffile.imwrite(tmp_path / "a.tif", tiles, shape=(32, 32), dtype="u1", tile=(16, 16), compression="zlib")

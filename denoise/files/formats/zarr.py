@@ -9,6 +9,7 @@ import numpy as np
 import zarr
 
 from denoise.files import windows
+from denoise.files.atomic import unless_abandoned
 from denoise.files.axes import check_axes, check_axes_fit, frame_axes, from_stored, plain_axes, to_stored
 from denoise.files.errors import FileError, UnsupportedError, reason
 from denoise.files.options import ReadOptions
@@ -41,6 +42,10 @@ def read(path: Path, options: ReadOptions) -> list[Picture]:
     axes = options.axes or _named_axes(names) or plain_axes(shape)
     check_axes_fit(axes, shape)
 
+    # A chunk can only be decoded whole.
+    chunk_pixels = math.prod(side for side, axis in zip(array.chunks, axes, strict=True) if axis != "S")
+    if chunk_pixels * array.dtype.itemsize > windows.LARGE:
+        options.check_size(chunk_pixels, "to work a tile at a time, save it in smaller chunks")
     # Tiny chunks are read several at a time.
     sides = zip(array.chunks, axes, strict=True)
     chunks = tuple(side * max(1, _CHUNK_SIDE // side) if axis in "YX" else side for side, axis in sides)
@@ -60,7 +65,8 @@ def write(path: Path, pictures: list[Picture], quality: int | None) -> None:
     (picture,) = pictures
     native = picture.metadata.native or _new_layout(picture)
     pixels = to_stored(picture.pixels, native.axes)
-    array = zarr.create_array(path, shape=pixels.shape, dtype=pixels.dtype, **native.storage)
+    with unless_abandoned:  # Zarr would make the deleted folder again
+        array = zarr.create_array(path, shape=pixels.shape, dtype=pixels.dtype, **native.storage)
     # A piece is a run of whole chunks or shards, so that each is coded once.
     piece = list(array.shards or array.chunks)
     for axis in reversed(range(array.ndim)):
@@ -68,7 +74,9 @@ def write(path: Path, pictures: list[Picture], quality: int | None) -> None:
         piece[axis] *= min(fitting, -(-array.shape[axis] // piece[axis]))
     for cell in np.ndindex(*(-(-length // side) for length, side in zip(array.shape, piece, strict=True))):
         window = tuple(slice(at * side, (at + 1) * side) for at, side in zip(cell, piece, strict=True))
-        array[window] = windows.load(pixels[window])
+        values = windows.load(pixels[window])
+        with unless_abandoned:
+            array[window] = values
 
 
 class _Windows(windows.Slices):

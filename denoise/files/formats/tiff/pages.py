@@ -3,7 +3,10 @@
 import itertools
 import math
 import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -40,6 +43,13 @@ class Stack:
         for page, out in zip(self.pages, array, strict=True):
             page.asarray(out=out)
         return array.reshape(self.shape)
+
+
+@contextmanager
+def open_tiff(path: Path) -> Iterator[TiffFile]:
+    # Micro-Manager's and NDTiff's indexes reach into other files; their OME or plain pages do not.
+    with path.open("rb") as handle, TiffFile(handle, is_mmstack=False, is_ndtiff=False) as file:
+        yield file
 
 
 def find_stacks(file: TiffFile, options: ReadOptions) -> tuple[list[Stack], list[str]]:

@@ -2,16 +2,15 @@
 
 import itertools
 import math
-import os
 from functools import lru_cache
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
-from tifffile import TiffFile, TiffPage
+from tifffile import TiffPage
 
 from denoise.files.errors import FileError, reason
-from denoise.files.formats.tiff.pages import Stack
+from denoise.files.formats.tiff.pages import Stack, open_tiff
 from denoise.files.windows import Slices, Window, as_lazy, read_rows
 
 _LARGEST_SEGMENT = 2**25  # bytes; a compressed strip or tile can only be decoded whole
@@ -61,7 +60,7 @@ class _Windows(Slices):
     def __init__(self, path: Path, stack: Stack) -> None:
         page, series = stack.pages[0], stack.series
         self.shape, self.dtype = stack.shape, page.dtype
-        self._name, self._path = str(path), os.path.realpath(path)
+        self._name, self._path = str(path), path.resolve()
         self._stamp = _stamp(self._path)
         self._planes = page.shaped[0]
         self._has_samples = page.axes.endswith("S")
@@ -72,7 +71,7 @@ class _Windows(Slices):
 
     def read(self, window: Window) -> np.ndarray:
         try:
-            with open(self._path, "rb") as file:  # noqa: PTH123
+            with self._path.open("rb") as file:
                 if _stamp(self._path) != self._stamp:
                     raise FileError(
                         self._name, "changed while it was being read; run again when it is complete"
@@ -90,28 +89,28 @@ class _Windows(Slices):
             raise FileError(self._name, problem) from None
 
     def _read(self, file: IO[bytes], window: Window) -> np.ndarray:
-        *leading, rows, columns, samples = window if self._has_samples else (*window, 0)
+        *leading, rows, columns = window[:-1] if self._has_samples else window
+        samples: Any = window[-1] if self._has_samples else 0
         out = np.empty([part.stop - part.start for part in window], self.dtype)
         for place in np.ndindex(out.shape[: len(leading)]):
             index = [part.start + step for part, step in zip(leading, place, strict=True)]
             flat = int(np.ravel_multi_index(index, self.shape[: len(leading)])) if leading else 0
             frame, plane = divmod(flat, self._planes)
             page = _page(self._path, self._stamp, int(self._directories[0 if self._frame_bytes else frame]))
-            out[place] = _read_plane(file, page, plane, rows, columns, frame * self._frame_bytes)[
-                ..., samples
-            ]
+            pixels = _read_plane(file, page, plane, rows, columns, frame * self._frame_bytes)
+            out[place] = pixels[:, :, samples]
         return out
 
 
-def _stamp(path: str) -> tuple[int, int]:
-    status = os.stat(path)  # noqa: PTH116
+def _stamp(path: Path) -> tuple[int, int]:
+    status = path.stat()
     return status.st_size, int(status.st_mtime)
 
 
 @lru_cache(maxsize=4)
-def _page(path: str, stamp: tuple[int, int], offset: int) -> Any:
+def _page(path: Path, stamp: tuple[int, int], offset: int) -> Any:
     """A page's directory, which may list a great many tiles. `stamp` keeps a newer file from using it."""
-    with open(path, "rb") as handle, TiffFile(handle, is_mmstack=False, is_ndtiff=False) as file:  # noqa: PTH123
+    with open_tiff(path) as file:
         file.filehandle.seek(offset)
         page = TiffPage(file, index=0)
         page.decode  # noqa: B018 - made on first use, from tags that need the open file
@@ -125,20 +124,15 @@ def _read_plane(
     height, width, samples = page.shaped[2:]
     tall, wide = _segment_size(page)
     if page.is_contiguous and _is_raw(page):  # whatever its strips claim
-        tall, offsets = (
-            height,
-            [page.dataoffsets[0] + index * page.nbytes // page.shaped[0] for index in range(plane + 1)],
-        )
-        counts = [1] * len(offsets)
+        tall, counts = height, [page.nbytes // page.shaped[0]] * page.shaped[0]
+        offsets = [page.dataoffsets[0] + index * count for index, count in enumerate(counts)]
     else:
         offsets, counts = page.dataoffsets, page.databytecounts
     dtype = page.dtype.newbyteorder(page.parent.byteorder)
     out = np.empty((rows.stop - rows.start, columns.stop - columns.start, samples), dtype)
     down, across = -(-height // tall), -(-width // wide)
-    tops, lefts = (
-        range(rows.start // tall * tall, rows.stop, tall),
-        range(columns.start // wide * wide, columns.stop, wide),
-    )
+    tops = range(rows.start // tall * tall, rows.stop, tall)
+    lefts = range(columns.start // wide * wide, columns.stop, wide)
     for top, left in itertools.product(tops, lefts):
         index = (plane * down + top // tall) * across + left // wide
         row, column = max(top, rows.start), max(left, columns.start)

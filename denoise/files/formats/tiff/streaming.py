@@ -7,7 +7,7 @@ from typing import Any
 import imagecodecs
 import numpy as np
 
-from denoise.files.windows import load
+from denoise.files.windows import load, with_last_axis
 
 _STRIP_BYTES = 2**18  # tifffile's own choice
 _PIECE_BYTES = 2**24
@@ -16,7 +16,7 @@ _PIECE_BYTES = 2**24
 def streamed(array: Any, storage: dict[str, Any], byte_order: str) -> dict[str, Any]:
     """The arguments of `TiffWriter.write` that store `array` as `storage` asks."""
     arguments = storage | {"shape": array.shape, "dtype": array.dtype}
-    planes = array if storage.get("planarconfig") == "contig" else array[..., None]
+    planes = array if storage.get("planarconfig") == "contig" else with_last_axis(array)
     dtype = array.dtype.newbyteorder(byte_order)
     if storage.get("tile"):
         return arguments | {"data": _tiles(planes, *storage["tile"]), "buffersize": _PIECE_BYTES}
@@ -52,5 +52,5 @@ def _encode(strip: np.ndarray, storage: dict[str, Any]) -> bytes:
     if storage.get("predictor"):
         strip = imagecodecs.delta_encode(strip, axis=-2)
     if storage["compression"] == "lzw":
-        return bytes(imagecodecs.lzw_encode(strip))
-    return bytes(imagecodecs.deflate_encode(strip, **storage["compressionargs"]))
+        return bytes(imagecodecs.lzw_encode(strip.tobytes()))
+    return bytes(imagecodecs.deflate_encode(strip.tobytes(), **storage["compressionargs"]))

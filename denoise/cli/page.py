@@ -1,0 +1,24 @@
+"""The page that `--report` writes."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from denoise.files.look import as_min_is_black, as_seen
+from denoise.files.picture import COLOR_SAMPLES, Color, Picture, without_lone_sample
+from denoise.report.photo import photo_report
+from denoise.restore.model import Model
+
+
+def report_page(name: str, noisy: Picture, denoised: Picture, model: Model) -> str:
+    """Report on the first frame of the first part."""
+    before, after = _first_part_as_seen(noisy), _first_part_as_seen(denoised)
+    orientation = noisy.metadata.orientation
+    return photo_report(name, before, after, model, value_range=noisy.value_range, orientation=orientation)
+
+
+def _first_part_as_seen(picture: Picture) -> np.ndarray:
+    frame = picture.pixels[(0,) * (picture.pixels.ndim - 3)]
+    color: Color = "rgb" if picture.color == "rgb" else "grey"  # of CMYK, the first ink
+    seen = as_seen(as_min_is_black(replace(picture, pixels=frame, frame_axes="", color=color)))
+    return without_lone_sample(seen.pixels[..., : COLOR_SAMPLES[color]])
