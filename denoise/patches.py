@@ -1,7 +1,6 @@
 """Cut an image into overlapping patches, and average patches back into an image."""
 
 import math
-import numbers
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -46,7 +45,7 @@ def average_patches(
     expected = len(tops) * len(lefts), math.prod(shape) * channels
     if patches.shape != expected:
         raise ValueError(
-            f"patches has shape {patches.shape}, but an image of shape {tuple(image_shape)} needs {expected}; "
+            f"patches has shape {patches.shape}, but an image of {tuple(image_shape)} needs {expected}; "
             "pass the patch_size and stride that extract_patches had"
         )
     patches = patches.reshape(len(tops), len(lefts), *shape, channels)
@@ -66,7 +65,7 @@ def _grid(
     if len(image_shape) not in (2, 3) or 0 in image_shape:
         raise ValueError(f"the image must be (height, width) or (height, width, channels), not {image_shape}")
     sizes = tuple(np.broadcast_to(patch_size, 2))
-    if not all(isinstance(number, numbers.Integral) and number > 0 for number in (*sizes, stride)):
+    if not all(isinstance(number, int | np.integer) and number > 0 for number in (*sizes, stride)):
         raise ValueError(
             f"patch_size and stride must be whole numbers above 0, not {patch_size} and {stride}"
         )

@@ -26,9 +26,7 @@ def sigma(data: Path) -> None:
         for level in (10, 15, 25, 50):
             found = [estimate_noise(add_noise(clean, level, seed)).sigma for seed, clean in enumerate(images)]
             errors = 100 * np.abs(np.divide(found, level) - 1)
-            print(
-                f"{name}, σ = {level}: the estimate is off by {errors.mean():.1f}% on average, {errors.max():.1f}% at most"
-            )
+            print(f"{name}, σ = {level}: off by {errors.mean():.1f}% on average, {errors.max():.1f}% at most")
 
 
 def clean(data: Path) -> None:
@@ -92,9 +90,7 @@ def stars(chart: Path | None) -> None:
         ", ".join(f"{r}: {b:+.1f}%" for r, b in zip(ratios, bias, strict=True)),
     )
     sky = denoise(counts(np.full((1024, 1024), SKY), random).astype(np.float32)) - OFFSET - SKY
-    print(
-        f"  empty sky: the brightest pixel stands {sky.max() / np.sqrt(variance):.2f} noise deviations above it"
-    )
+    print(f"  empty sky: the peak is {sky.max() / np.sqrt(variance):.2f} noise deviations above it")
     if chart:
         from matplotlib.figure import Figure
 

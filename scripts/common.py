@@ -2,9 +2,12 @@
 
 import argparse
 import platform
+import subprocess
+import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 import numpy as np
@@ -14,6 +17,13 @@ from PIL import Image
 from denoise.parallel.pool import worker_count
 
 ROOT = Path(__file__).resolve().parents[1]
+COMMAND = [sys.executable, "-c", "import sys, denoise.cli; sys.exit(denoise.cli.main())"]
+# A child's peak memory starts at its parent's, so a small process stands between.
+_REPORT_PEAK = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (1 if sys.platform == "darwin" else 1024))
+"""
 
 
 def parser(description: str | None) -> argparse.ArgumentParser:
@@ -41,6 +51,13 @@ def camera_pairs(folder: Path) -> list[tuple[np.ndarray, np.ndarray]]:
     return [(read(shot), read(shot.with_stem(shot.stem[:-4] + "mean"))) for shot in shots]
 
 
+def bicycles(data: Path) -> tuple[np.ndarray, np.ndarray]:
+    """The whole 5-megapixel photo, and the mean of many shots."""
+    return read(data / "photos" / "Canon5D2_bicyc_Real.JPG"), read(
+        data / "photos" / "Canon5D2_bicyc_mean.JPG"
+    )
+
+
 def add_noise(clean: np.ndarray, sigma: float, seed: int) -> np.ndarray:
     """White Gaussian noise, as floats and not clipped."""
     return clean + sigma * np.random.default_rng(seed).standard_normal(clean.shape)
@@ -51,5 +68,19 @@ def timed(function: Callable[..., Any], *arguments: Any, **options: Any) -> tupl
     return function(*arguments, **options), time.perf_counter() - start
 
 
+def median_seconds(runs: dict[str, Callable[[], object]], rounds: int = 3) -> dict[str, float]:
+    """The runs take turns, so that a slow moment hits them alike. A first round warms them up."""
+    seconds = [[timed(run)[1] for run in runs.values()] for _ in range(rounds + 1)]
+    return dict(zip(runs, map(median, zip(*seconds[1:], strict=True)), strict=True))
+
+
+def run_command(*arguments: str | Path) -> tuple[float, float]:
+    """Run `denoise` in a new process, and return its seconds and its peak resident megabytes."""
+    command = [sys.executable, "-c", _REPORT_PEAK, *COMMAND, *arguments, "--quiet", "--overwrite"]
+    peak, seconds = timed(subprocess.check_output, command)
+    return seconds, int(peak) / 1e6
+
+
 def hardware() -> str:
-    return f"{worker_count(None)} cores of {get_host_cpu_name()}, {platform.system()}, Python {platform.python_version()}"
+    system = f"{platform.system()}, Python {platform.python_version()}"
+    return f"{worker_count(None)} cores of {get_host_cpu_name()}, {system}"

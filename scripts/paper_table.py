@@ -1,4 +1,7 @@
-"""Print the `paper` preset's PSNR beside Table I of Elad and Aharon (2006). Exits 1 if a mean is 0.15 dB short."""
+"""Print the `paper` preset's PSNR beside Table I of Elad and Aharon (2006).
+
+Exits with status 1 if a mean is 0.15 dB short.
+"""
 
 import sys
 

@@ -12,7 +12,7 @@ from denoise.patches import dct_matrix
 SIZE = 8
 _MOST_PATCHES = 12_000
 _RING = np.digitize(np.hypot(*np.indices((SIZE, SIZE))).ravel()[1:], [1.6, 2.6, 3.7, 5.1, 7])
-"""Ring 0 holds the three lowest frequencies; rings 1 to 5 lie near 0.13, 0.2, 0.28, 0.38 and 0.5 cycles per pixel."""
+"""Ring 0 has the three lowest frequencies; 1 to 5 lie near 0.13, 0.2, 0.28, 0.38 and 0.5 cycles a pixel."""
 RING_SIZES = np.bincount(_RING)
 _RING_MEANS = np.eye(len(RING_SIZES))[_RING] / RING_SIZES
 _BASIS = np.kron(dct_matrix(SIZE), dct_matrix(SIZE))[1:].T

@@ -1,4 +1,4 @@
-"""Find the parts of an image that cannot show its noise: borders, blown highlights, text and flat graphics."""
+"""Find the parts of an image that hide its noise: borders, blown highlights, text and flat graphics."""
 
 import numpy as np
 

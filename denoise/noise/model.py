@@ -37,7 +37,7 @@ class Noise:
         return float(peak and peak * np.sqrt(np.mean((self.dct_deviations(32) / peak) ** 2)))
 
     def dct_deviations(self, size: int, scale: int = 0) -> np.ndarray:
-        """The deviation of each channel's size×size DCT coefficients, once the image is halved `scale` times."""
+        """The deviation of each channel's size×size DCT coefficients, after `scale` halvings."""
         frequencies = np.hypot(*np.indices((size, size))) / (2 * size) / 2**scale
         logs = np.log(frequencies.clip(FREQUENCIES[0]))
         return np.array([np.interp(logs, np.log(FREQUENCIES), row) for row in self.spectrum]) / 2**scale
@@ -71,11 +71,11 @@ class NoiseModel:
         return OPPONENT_NAMES if len(self.parts[0].spectrum) == 3 else ("grey",)
 
     def by_frequency(self) -> tuple[np.ndarray, np.ndarray]:
-        """Frequencies in cycles per pixel, and each channel's deviation there. White noise gives σ throughout."""
+        """Frequencies in cycles per pixel, and each channel's deviation there. White noise gives σ at all."""
         return FREQUENCIES.copy(), np.concatenate([part.spectrum for part in self.parts])
 
     def by_brightness(self) -> tuple[np.ndarray, np.ndarray]:
-        """Pixel values, and the first part's deviation there. Where it does not vary, 0 and 1 stand for all."""
+        """Pixel values, and the first part's deviation there. If it does not vary, 0 and 1 stand for all."""
         part = self.parts[0]
         if part.curve is None:
             return np.array([0.0, 1.0]), np.full(2, part.sigma)

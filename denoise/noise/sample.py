@@ -25,7 +25,7 @@ class Sample:
 
     @cached_property
     def quantum(self) -> float:
-        """The step between neighbouring pixel values; 0 for an image of at most two values, which is a drawing."""
+        """The step between neighbouring pixel values; 0 for a drawing of at most two values."""
         values = self.planes[0][self.valid]
         levels = np.unique(values[:: len(values) // 50_000 | 1]).astype(np.float64)
         return float(np.diff(levels).min()) if len(levels) > 2 else 0.0

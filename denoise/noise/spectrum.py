@@ -40,8 +40,8 @@ def white_deviations(bands: Bands) -> np.ndarray | None:
 def coverage(bands: Bands, quantum: float) -> float:
     """From 0 for a sharp picture with little noise, to 1 for one that noise covers throughout.
 
-    Fine noise is about as strong in one patch as in another, and texture is not. Noise that falls steeply with
-    frequency has been through a camera's processing, and may be less even. The quietest patches of a JPEG
+    Fine noise is about as strong in one patch as in the next, and texture is not. Noise that falls steeply
+    with frequency has been through a camera's processing, and may be less even. A JPEG's quietest patches
     read too low, so nothing finer than `quantum`, the step between pixel values, counts.
     """
     middle = _ring_deviations(bands.energies[:1], 2, [0.04])[0]
@@ -53,7 +53,7 @@ def coverage(bands: Bands, quantum: float) -> float:
 def correlated_spectrum(
     planes: np.ndarray, usable: np.ndarray, finest: Bands, covered: float, span: float
 ) -> np.ndarray:
-    """The deviation by opponent channel and frequency. `covered` is the `coverage`, and `span` the picture's range."""
+    """The deviation by opponent channel and frequency. `span` is the picture's range."""
     # Camera noise is uneven, so its flattest patches read too low. In a clean picture, only they show noise.
     share = 0.015 * (0.25 / 0.015) ** covered
     measured, quiet, common = _measure_scales(planes, usable, finest, [share, 0.05, 0.5])

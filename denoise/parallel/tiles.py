@@ -1,12 +1,13 @@
 """Evaluate a graph of local stages tile by tile, with the same result for any region and any threads.
 
-Tiles lie on a grid anchored to the image. A region is worked through in bands from top to bottom, and each
-stage keeps only the rows that later stages still need, so memory follows the width and not the area.
+Tiles lie on a grid anchored to the image. A region is cut into strips, each worked through in bands from
+top to bottom. A stage keeps only the rows that later stages still need, so memory is bounded.
 """
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial, reduce
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,8 @@ from denoise.parallel.simd import aligned_copy, zeros
 
 TILE = 128
 _TILES_PER_BAND = 96
+_TILES_ACROSS_STRIP = 24
+"""Neighbouring strips both compute the margin between them, so narrow ones waste work."""
 
 
 class Box(NamedTuple):
@@ -87,6 +90,25 @@ class Stage:
         return (self.rescale(box) if self.rescale else box).grow(self.margin)
 
 
+def evaluate(
+    output: Stage,
+    region: Box,
+    deliver: Callable[[Box, np.ndarray], None],
+    pool: Pool,
+    progress: Callable[[float], None],
+) -> None:
+    """Hand each tile of a stage's region to `deliver`, on the pool's threads."""
+    first, last = region.left // TILE, -(-region.right // TILE)
+    count = -(-(last - first) // _TILES_ACROSS_STRIP)
+    edges = [TILE * (first + (last - first) * index // count) for index in range(count + 1)]
+    for index, (left, right) in enumerate(pairwise(edges)):
+
+        def report(fraction: float, done: int = index) -> None:
+            progress((done + fraction) / count)
+
+        Evaluation(output, region._replace(left=left, right=right).clip(region)).run(deliver, pool, report)
+
+
 class Evaluation:
     """The state of one pass over a region of a stage."""
 
@@ -102,7 +124,6 @@ class Evaluation:
     def run(
         self, deliver: Callable[[Box, np.ndarray], None], pool: Pool, progress: Callable[[float], None]
     ) -> None:
-        """Hand each tile of the region to `deliver`, on the pool's threads."""
         rows = TILE * max(1, _TILES_PER_BAND // -(-self._region.shape[1] // TILE))
         while self._region.top < self._region.bottom:
             bottom = min(self._region.bottom, self._region.top // TILE * TILE + rows)
@@ -170,12 +191,18 @@ class Evaluation:
         return aligned_copy(np.pad(planes, widths, mode="symmetric"))
 
     def _assemble(self, stage: Stage, box: Box) -> np.ndarray:
-        cells = box.grow(stage.spill).clip(stage.bounds).tiles()
-        tiles = [self._tiles[stage][cell.top // TILE, cell.left // TILE] for cell in cells]
-        planes = zeros((len(tiles[0][1]), *box.shape))
-        for covered, values in tiles:
-            part = covered.clip(box)
-            planes[:, *part.inside(box)] += values[:, *part.inside(covered)]
+        # This runs for every tile and holds the GIL, so it works on plain numbers.
+        top, left, bottom, right = box
+        near, held = box.grow(stage.spill).clip(stage.bounds), self._tiles[stage]
+        tiles = [
+            held[row, column]
+            for row in range(near.top // TILE, -(-near.bottom // TILE))
+            for column in range(near.left // TILE, -(-near.right // TILE))
+        ]
+        planes = zeros((len(tiles[0][1]), bottom - top, right - left))
+        for (y, x, y_end, x_end), values in tiles:
+            part = planes[:, max(y - top, 0) : y_end - top, max(x - left, 0) : x_end - left]
+            part += values[:, max(top - y, 0) : bottom - y, max(left - x, 0) : right - x]
         return planes
 
 

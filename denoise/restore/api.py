@@ -11,12 +11,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from denoise.noise.model import NoiseModel
+from denoise.noise.model import Noise, NoiseModel
 from denoise.parallel.pool import Pool
 from denoise.restore import fitting
 from denoise.restore.collection import TrainingSet
 from denoise.restore.layout import ChannelAxis, Channels, Layout, Pixels, as_image
 from denoise.restore.model import Model, Progress
+from denoise.restore.pipeline import Pipeline
 from denoise.restore.presets import PRESETS, Preset
 from denoise.restore.sample import take_sample
 from denoise.sparse.dictionary import Dictionary
@@ -67,7 +68,7 @@ def denoise(
         The values of black and white. Integer results are clipped to it, and presets judge the noise level
         by it. By default 8-bit data spans its type, and other data a range fitted to the picture.
     mask : array_like of bool, optional
-        True at valid pixels. Masked and non-finite pixels, and those under zero alpha, are returned unchanged.
+        True at valid pixels. Masked and non-finite pixels, and those under zero alpha, stay as they are.
     seed : int
         Chooses the patches to learn from.
     workers : int, optional
@@ -89,8 +90,8 @@ def denoise(
     image = as_image(image)
     model = fit(
         image, sigma=sigma, noise=noise, strength=strength, color_strength=color_strength, preset=preset,
-        dictionary=dictionary, channel_axis=channel_axis, channels=channels, value_range=value_range, mask=mask,
-        seed=seed, workers=workers, progress=progress,
+        dictionary=dictionary, channel_axis=channel_axis, channels=channels, value_range=value_range,
+        mask=mask, seed=seed, workers=workers, progress=progress,
     )  # fmt: skip
     return model.apply(image, mask=mask, workers=workers, progress=progress)
 
@@ -126,7 +127,8 @@ def fit(
     if noise is not None:
         _check_noise(noise, sigma, len(groups), len(strengths))
 
-    noises, pipelines = [], []
+    noises: list[Noise] = []
+    pipelines: list[Pipeline | None] = []
     with Pool(workers) as pool:
         for index, group in enumerate(groups):
 
@@ -252,5 +254,6 @@ def _check_noise(noise: NoiseModel, sigma: float | None, groups: int, channels: 
         )
     if [len(part.spectrum) for part in noise.parts] != [channels] * groups:
         raise ValueError(
-            f"the noise model is for other channels ({', '.join(noise.channel_names)}); estimate it on an image of this kind"
+            f"the noise model is for other channels ({', '.join(noise.channel_names)}); "
+            "estimate it on an image of this kind"
         )

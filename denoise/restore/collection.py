@@ -17,7 +17,7 @@ from denoise.sparse.dictionary import Dictionary
 
 _CAPACITY = 60_000
 _LOWEST_LEVEL = 10 / 255
-"""A cleaner image is coded as if it had this much noise, so that atoms go to its structure and not its grain."""
+"""A cleaner image is coded as if it had this much noise, so that atoms go to structure and not grain."""
 
 
 class TrainingSet:

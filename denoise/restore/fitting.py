@@ -34,7 +34,7 @@ def find_noise(sample: Sample, sigma: float | None, span: float) -> Noise:
         noise = estimate(sample, span)
         if noise is None:
             notify(
-                "the noise cannot be estimated, as too little of the image is more than flat areas and graphics, "
+                "the noise cannot be estimated, as the image is too small, or all flat areas and graphics, "
                 "so it is left unchanged; give sigma to denoise it anyway"
             )
         return noise or Noise.white(0, channels)

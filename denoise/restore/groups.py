@@ -1,4 +1,4 @@
-"""Group refinement: filter each group of similar patches with the statistics of an earlier estimate, the pilot.
+"""Group refinement: filter groups of similar patches with the statistics of an earlier estimate, the pilot.
 
 With a group's pilot patches in the rows of X and its noisy ones in Z, each less its mean row, and
 A = X Xᵀ + λ I, there are two Wiener filters. One mixes the noisy patches, (I − λ A⁻¹) Z. The other projects
@@ -17,6 +17,8 @@ from denoise.restore.presets import Round
 
 _LEAST_RIDGE = 2e-4
 """As a share of the Gram matrix's largest entry. With less, float32 cannot invert it to within the noise."""
+_FLAT = 0.5
+"""Where the pilot's group has less energy than this share of the ridge, little but its mean would pass."""
 
 
 def refine(noisy: Stage, pilot: Stage, settings: Round, variances: np.ndarray) -> Stage:
@@ -39,7 +41,7 @@ def refine(noisy: Stage, pilot: Stage, settings: Round, variances: np.ndarray) -
         target = _mix(estimate, removed, settings.feedback)
         sums = zeros((totals[-1].stop, *covered.shape))
         for part, ridge, own in zip(parts, ridges, totals, strict=True):
-            filter_part(estimate[part], target[part], groups, size, ridge, settings.project, sums[own])
+            filter_part(estimate[part], target[part], groups, settings, ridge, sums[own])
         return sums
 
     def average(box: Box, sums: np.ndarray) -> np.ndarray:
@@ -61,91 +63,88 @@ def _mix(estimate: np.ndarray, removed: np.ndarray, share: float) -> np.ndarray:
 
 
 def filter_part(
-    pilot: np.ndarray,
-    target: np.ndarray,
-    groups: np.ndarray,
-    size: int,
-    ridge: float,
-    project: bool,
-    sums: np.ndarray,
+    pilot: np.ndarray, target: np.ndarray, groups: np.ndarray, settings: Round, ridge: float, sums: np.ndarray
 ) -> None:
     """Filter every group of `target`, and add the weighted results to `sums`."""
-    count, length = groups.shape[1], padded(len(pilot) * size**2)
+    count, length = groups.shape[1], padded(len(pilot) * settings.patch**2)
     # The extra row holds the mean, and takes what `gather` writes past the end.
     patches, squares = zeros((3, count + 1, length)), zeros((3, count, count))
-    _filter(
-        pilot,
-        target,
-        groups,
-        size,
-        ridge,
-        bool(project),
-        sums,
-        *patches,
-        zeros((length, count)),
-        *squares,
-        zeros((count,)),
-    )
+    scratch = *patches, zeros((length, count)), *squares, zeros((count,))
+    numbers = int(settings.patch), float(ridge), float(settings.feedback) ** 2, bool(settings.project)
+    _filter(pilot, target, groups, sums, *numbers, *scratch)
 
 
 @kernel
 def _filter(
-    pilot: np.ndarray, target: np.ndarray, groups: np.ndarray, size: int, ridge: float, project: bool, sums: np.ndarray,
+    pilot: np.ndarray, target: np.ndarray, groups: np.ndarray, sums: np.ndarray,
+    size: int, ridge: float, target_variance: float, project: bool,
     x: np.ndarray, z: np.ndarray, result: np.ndarray, transposed: np.ndarray,
     inverse: np.ndarray, mixing: np.ndarray, scratch: np.ndarray, weights: np.ndarray,
 ) -> None:  # fmt: skip
     length, count = transposed.shape
     depth = len(pilot) * size * size
+    one = splat(np.float32(1))
     for index in range(len(groups)):
         corners = groups[index]
         gather(pilot, corners, size, x)
-        _centre(x)
+        energy = _centre(x)
         gather(target, corners, size, z)
         _centre(z)
-        transpose(transposed, x, count, length)
-        multiply(inverse, x, transposed, count, depth, count)
-        stable = ridge
-        for i in range(count):
-            if _LEAST_RIDGE * inverse[i, i] > stable:
-                stable = _LEAST_RIDGE * inverse[i, i]
-        for i in range(count):
-            inverse[i, i] += stable
-        negated_inverse(inverse, scratch)
-
-        # Where the ridge had to be raised, the filter fades out, so that it does not smooth more.
-        scale, one = splat(np.float32(ridge * ridge / stable)), splat(np.float32(1))
-        for i in range(count):
-            squares = zero(mixing)
-            for j in range(0, count, LANES):
-                row = load(inverse, i * count + j) * scale + replace_lanes(zero(mixing), one, i - j, 1)
-                store(mixing, i * count + j, row)
-                squares += row * row
-            weights[i] = 1 / (total(squares) + 1 / count)  # One over the share of noise that is left.
-        if project and stable == ridge:
-            multiply(scratch, z, transposed, count, depth, count)
-            multiply(mixing, scratch, inverse, count, count, count)
-            multiply(result, mixing, x, count, count, length)
-            sign = zero(result) - one
+        sign = one
+        if energy < _FLAT * ridge:
+            sign = zero(result)
+            for i in range(count):
+                weights[i] = 1
         else:
-            multiply(result, mixing, z, count, count, length)
-            sign = one
-        for i in range(count):
-            for j in range(0, length, LANES):
-                store(
-                    result, i * length + j, sign * load(result, i * length + j) + load(z, count * length + j)
-                )
+            transpose(transposed, x, count, length)
+            multiply(inverse, x, transposed, count, depth, count)
+            stable = ridge
+            for i in range(count):
+                if _LEAST_RIDGE * inverse[i, i] > stable:
+                    stable = _LEAST_RIDGE * inverse[i, i]
+            for i in range(count):
+                inverse[i, i] += stable
+            negated_inverse(inverse, scratch)
+
+            # Where the ridge had to be raised, the filter fades out, so that it does not smooth more.
+            scale = splat(np.float32(ridge * ridge / stable))
+            for i in range(count):
+                squares = zero(mixing)
+                for j in range(0, count, LANES):
+                    row = load(inverse, i * count + j) * scale + replace_lanes(zero(mixing), one, i - j, 1)
+                    store(mixing, i * count + j, row)
+                    squares += row * row
+                # Less noise left, more weight. Without noise to justify it, that would drain small peaks.
+                weights[i] = 1 / (1 + target_variance * count * total(squares))
+            if project and stable == ridge:
+                multiply(scratch, z, transposed, count, depth, count)
+                multiply(mixing, scratch, inverse, count, count, count)
+                multiply(result, mixing, x, count, count, length)
+                sign = zero(result) - one
+            else:
+                multiply(result, mixing, z, count, count, length)
+        for j in range(0, length, LANES):
+            mean = load(z, count * length + j)
+            for i in range(count):
+                store(result, i * length + j, sign * load(result, i * length + j) + mean)
         scatter(sums, corners, size, result, weights)
 
 
 @subroutine
-def _centre(patches: np.ndarray) -> None:
-    """Take the mean of the other rows from them, and put it in the last."""
+def _centre(patches: np.ndarray) -> float:
+    """Take the mean of the other rows from them, and put it in the last. Returns the energy that is left."""
     count, length = len(patches) - 1, patches.shape[1]
+    squares = zero(patches)
     for j in range(0, length, LANES):
-        mean = zero(patches)
-        for i in range(count):
-            mean += load(patches, i * length + j)
-        mean *= splat(np.float32(1 / count))
+        even = odd = zero(patches)
+        for i in range(0, count, 2):
+            even += load(patches, i * length + j)
+            odd += load(patches, (i + 1) * length + j)
+        mean = (even + odd) * splat(np.float32(1 / count))
         store(patches, count * length + j, mean)
-        for i in range(count):
-            store(patches, i * length + j, load(patches, i * length + j) - mean)
+        for i in range(0, count, 2):
+            even, odd = load(patches, i * length + j) - mean, load(patches, (i + 1) * length + j) - mean
+            store(patches, i * length + j, even)
+            store(patches, (i + 1) * length + j, odd)
+            squares += even * even + odd * odd
+    return total(squares)

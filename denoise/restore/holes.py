@@ -7,7 +7,7 @@ REACH = _RADII[-1]
 
 
 def fill(planes: np.ndarray, valid: np.ndarray) -> np.ndarray:
-    """Replace invalid pixels by a mean of the valid ones around, the nearest counting most; by 0 if none is near."""
+    """Replace invalid pixels by a mean of the valid ones around, the nearest counting most, or by 0."""
     known = np.concatenate([np.where(valid, planes, 0), valid[None]], dtype=np.float64)
     integral = np.pad(known, ((0, 0), (REACH + 1, REACH), (REACH + 1, REACH))).cumsum(axis=1).cumsum(axis=2)
     height, width = valid.shape

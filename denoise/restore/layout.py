@@ -70,7 +70,8 @@ def _resolve_axis(shape: tuple[int, ...], channel_axis: ChannelAxis) -> int | No
         or not -len(shape) <= channel_axis < len(shape)
     ):
         raise ValueError(
-            f"channel_axis={channel_axis!r} does not fit shape {shape}; give an axis beside rows and columns, or None"
+            f"channel_axis={channel_axis!r} does not fit shape {shape}; "
+            "give an axis beside rows and columns, or None"
         )
     return operator.index(channel_axis) % len(shape) - len(shape)
 
@@ -108,7 +109,8 @@ class Pixels:
         axis = layout.channel_axis
         if axis is not None and (image.ndim < max(3, -axis) or image.shape[axis] != layout.channel_count):
             raise ValueError(
-                f"the model is for {layout.channel_count} channels on axis {axis}, not for shape {image.shape}; fit another"
+                f"the model is for {layout.channel_count} channels on axis {axis}, "
+                f"not for shape {image.shape}; fit another"
             )
         values = layout.planes_first(image)
         if mask is not None:

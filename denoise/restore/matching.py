@@ -20,7 +20,7 @@ def match(
     count: int,
     radius: int,
 ) -> np.ndarray:
-    """For each reference corner, the corners of the `count` nearest patches, itself included, in reading order.
+    """For each reference, the corners of the `count` nearest patches, itself included, in reading order.
 
     Candidates are offset by -radius..radius-1 on each axis, and the radius is a multiple of 8.
     """

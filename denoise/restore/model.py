@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from denoise.noise.model import NoiseModel
 from denoise.parallel.pool import Pool, worker_count
 from denoise.parallel.simd import zeros
-from denoise.parallel.tiles import Box, Evaluation
+from denoise.parallel.tiles import Box, evaluate
 from denoise.restore.layout import Layout, Pixels, as_image, is_lazy
 from denoise.restore.pipeline import Pipeline
 from denoise.sparse.dictionary import Dictionary
@@ -37,7 +37,7 @@ class Model:
 
     @property
     def dictionary(self) -> Dictionary | None:
-        """The atoms, of the first denoised channel if they are independent. None if there is nothing to remove."""
+        """The atoms, of the first denoised channel if they are independent. None if nothing is denoised."""
         return next((pipeline.dictionary for pipeline in self.pipelines if pipeline), None)
 
     @property
@@ -63,7 +63,7 @@ class Model:
         Parameters
         ----------
         image, mask, workers, progress
-            As for `denoise`. A Dask array gives a lazy one, whose tasks use `workers` threads each, 1 by default.
+            As for `denoise`. A Dask array gives a lazy one, whose tasks use `workers` threads, or 1.
         crop : (x, y, width, height), optional
             Return only this region, with the very pixels that a full run gives.
         dtype : dtype, optional
@@ -104,8 +104,8 @@ class Model:
             for frame in pixels.frames():
                 for group, pipeline in parts:
                     read = partial(pixels.read, frame, group)
-                    deliver = partial(self._deliver, pipeline, read, result[*frame, group], region)
-                    Evaluation(pipeline.stages(read, pixels.bounds), region).run(deliver, pool, report)
+                    deliver = partial(self._deliver, pipeline, read, result[frame][group], region)
+                    evaluate(pipeline.stages(read, pixels.bounds), region, deliver, pool, report)
                     done += 1
 
     def _deliver(
@@ -157,6 +157,7 @@ def _crop_box(crop: tuple[int, int, int, int], bounds: Box) -> Box:
     box = Box(y, x, y + height, x + width)
     if min(width, height) < 1 or box.clip(bounds) != box:
         raise ValueError(
-            f"crop {x},{y},{width},{height} must be x, y, width, height inside the {bounds.right}×{bounds.bottom} image"
+            f"crop {x},{y},{width},{height} must be x, y, width, height "
+            f"inside the {bounds.right}×{bounds.bottom} image"
         )
     return box

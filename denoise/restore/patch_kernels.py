@@ -12,7 +12,7 @@ from denoise.parallel.tiles import Box
 
 
 def grid_corners(box: Box, bounds: Box, size: int, step: int, covered: Box) -> np.ndarray:
-    """The corners in `box` of a grid of patches over the image, as offsets into planes that cover `covered`."""
+    """The corners in `box` of a grid of patches over the image, as offsets into planes over `covered`."""
 
     def positions(start: int, stop: int, length: int) -> np.ndarray:
         last = max(length - size, 0)

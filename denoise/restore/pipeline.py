@@ -1,8 +1,9 @@
 """The denoiser for one group of channels, as a graph of local stages."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
@@ -23,7 +24,7 @@ Reader = Callable[[Box], tuple[np.ndarray, np.ndarray]]
 """Gives the planes in a box, and where they are valid."""
 
 _FARTHEST = 1e6
-"""Beyond this many deviations from the centre, float32 cannot resolve the noise: such pixels are left alone."""
+"""Beyond this many deviations from the centre, float32 cannot resolve the noise: such pixels are kept."""
 
 # Camera noise is uneven and not Gaussian, and assuming too little costs more than assuming too much. So no
 # frequency counts as weaker than a share of luma's strongest, and each channel gets a margin.
@@ -48,6 +49,10 @@ class Pipeline:
     recipe: Recipe
     dictionary: Dictionary | None = None
     history: tuple[Iteration, ...] = ()
+
+    def __getstate__(self) -> dict[str, Any]:
+        # The cached tables are large, and a copy would lack the slack that kernels read into.
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def stages(self, read: Reader, bounds: Box) -> Stage:
         noisy = Stage(bounds, partial(self._read_filled, read, bounds))

@@ -21,7 +21,7 @@ _CHANNELS = {"grey": 1, "opponent": 3}
 
 @dataclass(frozen=True, eq=False)
 class Dictionary:
-    """Patch atoms as they look in an image, free of any noise model, so that they serve every noise and scale.
+    """Patch atoms as they look in an image, free of any noise model, so they serve every noise and scale.
 
     Attributes
     ----------
@@ -54,7 +54,8 @@ class Dictionary:
         object.__setattr__(self, "patch_shape", shape)
 
     def __repr__(self) -> str:
-        return f"<Dictionary of {len(self.atoms)} {self.color_space} atoms, {'×'.join(map(str, self.patch_shape))}>"
+        rows, columns = self.patch_shape
+        return f"<Dictionary of {len(self.atoms)} {self.color_space} atoms, {rows}×{columns}>"
 
     @property
     def channels(self) -> int:
@@ -84,14 +85,14 @@ class Dictionary:
         remedy = "make one with `denoise learn`"
         try:
             with Path(path).open("rb") as stream, np.lib.npyio.NpzFile(stream, allow_pickle=False) as archive:
-                if sum(entry.file_size for entry in archive.zip.infolist()) > _MAX_BYTES:
+                if sum(entry.file_size for entry in zipfile.ZipFile(stream).infolist()) > _MAX_BYTES:
                     raise ValueError("it is far too large")
                 if (version := int(archive["version"])) != FORMAT_VERSION:
                     remedy = "upgrade denoise"
                     raise ValueError(
                         f"its format is version {version}, and this release reads {FORMAT_VERSION}"
                     )
-                return cls(archive["atoms"], archive["patch_shape"], archive["color_space"].item())
+                return cls(archive["atoms"], archive["patch_shape"].tolist(), archive["color_space"].item())
         except OSError as error:
             raise ValueError(
                 f"{path}: cannot read the dictionary ({error.strerror}); check the path"

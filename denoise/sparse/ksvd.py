@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable
 from typing import Literal, NamedTuple
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from denoise.parallel.kernel import kernel
 from denoise.parallel.matrices import product
@@ -53,7 +52,7 @@ def learn(
 
 
 def update_atoms(atoms: np.ndarray, codes: Codes, residual: np.ndarray, update: Update) -> np.ndarray:
-    """Update the atoms and the residual in place, with the supports fixed. Returns each atom's number of uses."""
+    """Update the atoms and the residual in place, with the supports fixed. Returns how often each is used."""
     rows, slots = codes.slots()
     indices = codes.indices[rows, slots]
     order = np.argsort(indices.astype(np.min_scalar_type(len(atoms))), kind="stable")  # Narrow: a radix sort.
@@ -63,8 +62,7 @@ def update_atoms(atoms: np.ndarray, codes: Codes, residual: np.ndarray, update: 
     if update == "approximate":
         _power_steps(atoms, starts, users, values, residual, zeros((atoms.shape[1],), atoms.dtype))
     else:
-        with threadpool_limits(1, "blas"):
-            (_singular_vectors if update == "svd" else _least_squares)(atoms, starts, users, values, residual)
+        (_singular_vectors if update == "svd" else _least_squares)(atoms, starts, users, values, residual)
     return uses
 
 
@@ -74,10 +72,27 @@ def _singular_vectors(
     for k in np.flatnonzero(np.diff(starts)):
         own = slice(starts[k], starts[k + 1])
         without = residual[users[own]] + np.outer(values[own], atoms[k])
-        # The first right singular vector, from the small Gram matrix.
-        atom = np.linalg.eigh(without.T @ without)[1][:, -1]
-        atoms[k] = atom if atom @ atoms[k] >= 0 else -atom
-        residual[users[own]] = without - np.outer(without @ atoms[k], atoms[k])
+        if without.any():
+            atom = _first_singular_vector(without)
+            atoms[k] = atom if (atom * atoms[k]).sum() >= 0 else -atom
+        residual[users[own]] = without - np.outer(np.einsum("ij,j->i", without, atoms[k]), atoms[k])
+
+
+def _first_singular_vector(rows: np.ndarray) -> np.ndarray:
+    """The first right singular vector, to rounding. LAPACK's last digits would depend on its threads."""
+    rows = rows / np.abs(rows).max()
+    wide = len(rows) < rows.shape[1]
+    gram = product(rows, rows.T, rows.dtype) if wide else product(rows.T, rows, rows.dtype)
+    # Each squaring squares the share of every other eigenvector. With trace 1, the last one then has rank 1.
+    rounding = np.finfo(rows.dtype).eps
+    for _ in range(40):
+        gram /= gram.trace()
+        gram[np.abs(gram) < rounding**2] = 0  # These would decay into slow denormals.
+        gram = product(gram, gram, rows.dtype)
+        if gram.trace() > 1 - np.sqrt(rounding):
+            break
+    vector = gram[gram.diagonal().argmax()]
+    return unit_rows((np.einsum("i,ij->j", vector, rows) if wide else vector)[None])[0]
 
 
 def _least_squares(
@@ -143,7 +158,7 @@ def unit_rows(rows: np.ndarray) -> np.ndarray:
 
 
 def overcomplete_dct(shape: tuple[int, ...], count: int) -> np.ndarray:
-    """`count` separable cosine atoms for signals of `shape`, lowest frequencies first. The first is constant."""
+    """`count` separable cosine atoms for signals of `shape`, from the constant one up in frequency."""
     varying = max(1, sum(length > 1 for length in shape))
     per_axis = math.ceil(count ** (1 / varying) - 1e-9)
     atoms, frequency = np.ones((1, 1)), np.zeros(1)

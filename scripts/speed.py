@@ -1,0 +1,131 @@
+"""Every speed and memory figure, each beside its peer in the same run. Run nothing else meanwhile.
+
+    python scripts/speed.py                 everything, in about ten minutes
+    python scripts/speed.py grey photo      some parts
+
+Needs the `benchmark` dependency group, the `dask` extra, and Linux or macOS.
+"""
+
+import tempfile
+from collections.abc import Callable
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+
+import bm3d
+import cv2
+import numpy as np
+import spams
+from breakdown import kernels, stages
+from common import add_noise, bicycles, camera_pairs, hardware, median_seconds, parser, read, timed
+from footprint import memory, start, tiff
+
+from denoise import denoise, extract_patches, psnr, sparse_encode
+from denoise.parallel.pool import worker_count
+from denoise.sparse.ksvd import overcomplete_dct
+
+
+def race(title: str, runs: dict[str, Callable[[], object]], peers: list[str], rounds: int = 3) -> None:
+    print(title)
+    seconds = median_seconds(runs, rounds)
+    for name, own in seconds.items():
+        ratios = [f"{seconds[peer] / own:5.2f}× as fast as {peer}" for peer in peers if name not in peers]
+        print(f"  {name:10}{own:8.3f} s  ", ", ".join(ratios))
+
+
+def presets(image: np.ndarray, sigma: float | None = None) -> dict[str, Callable[[], object]]:
+    return {name: partial(denoise, image, sigma=sigma, preset=name) for name in ("fast", "balanced", "best")}
+
+
+def grey(data: Path) -> None:
+    noisy = add_noise(read(data / "set12" / "09.png"), 25, 0)
+    peers = {
+        "bm3d": partial(bm3d.bm3d, noisy / 255, 25 / 255),
+        "OpenCV": partial(cv2.fastNlMeansDenoising, noisy.round().clip(0, 255).astype(np.uint8), h=25),
+    }
+    race("Grey 512², σ = 25", presets(noisy, 25) | peers, list(peers), rounds=5)
+
+
+def colour(data: Path) -> None:
+    shot = camera_pairs(data / "cc15")[0][0]
+    race(
+        "Camera crop, 512²",
+        presets(shot) | {"bm3d_rgb": partial(bm3d.bm3d_rgb, shot / 255, 0.04)},
+        ["bm3d_rgb"],
+    )
+
+
+def photo(data: Path) -> None:
+    shot, mean = bicycles(data)
+
+    def opencv(h: float) -> np.ndarray:
+        return cv2.fastNlMeansDenoisingColored(shot[..., ::-1], h=h, hColor=h)[..., ::-1]
+
+    race("Whole 5 MP photo", presets(shot) | {"OpenCV": partial(opencv, 5)}, ["OpenCV"])
+    theirs, h = max((psnr(mean, opencv(h)), h) for h in (3, 4, 5, 6, 8))
+    ours = ", ".join(f"{name} {psnr(mean, run()):.2f}" for name, run in presets(shot).items())
+    print(f"  dB: noisy {psnr(mean, shot):.2f}, OpenCV at its best h ({h}) {theirs:.2f}, {ours}")
+
+
+def threads(data: Path) -> None:
+    shot = bicycles(data)[0]
+    for preset in ("fast", "balanced"):
+        runs = {
+            name: partial(denoise, shot, preset=preset, workers=n) for name, n in [("two", 2), ("one", 1)]
+        }
+        race(f"Threads on the 5 MP photo, {preset}", runs, ["one"])
+
+
+def size(data: Path) -> None:
+    shot = bicycles(data)[0]
+    large = np.tile(shot, (3, 4, 1))[:, :9000]
+    small_cost = median_seconds({"small": partial(denoise, shot)})["small"] / shot[..., 0].size * 1e6
+    large_cost = timed(denoise, large)[1] / large[..., 0].size * 1e6
+    print(
+        f"Seconds per MP: {small_cost:.3f} at 5 MP, {large_cost:.3f} at 50 MP, {large_cost / small_cost:.2f}×"
+    )
+
+
+def omp(data: Path) -> None:
+    patches = extract_patches(add_noise(read(data / "set12" / "09.png"), 25, 0).astype(np.float32))
+    patches -= patches.mean(axis=1, keepdims=True)
+    atoms, tolerance = overcomplete_dct((8, 8), 256).astype(np.float32), 64 * (1.15 * 25) ** 2
+    runs = {
+        "ours": partial(sparse_encode, patches, atoms, tolerance=tolerance, n_nonzero=32),
+        "spams.omp": partial(
+            spams.omp, patches.T, atoms.T, L=32, eps=tolerance, numThreads=worker_count(None)
+        ),
+    }
+    race("OMP on every 8×8 patch of Barbara, σ = 25", runs, ["spams.omp"], rounds=7)
+    print(
+        "  atoms per patch:",
+        ", ".join(f"{name} {run().nnz / len(patches):.2f}" for name, run in runs.items()),
+    )
+
+
+def main() -> None:
+    in_process = {part.__name__: part for part in (grey, colour, photo, threads, size, omp, stages, kernels)}
+    on_files = {part.__name__: part for part in (start, memory, tiff)}
+    arguments = parser(__doc__)
+    arguments.add_argument("parts", nargs="*", help=f"any of {', '.join(in_process | on_files)}")
+    options = arguments.parse_args()
+    if unknown := set(options.parts) - {*in_process, *on_files}:
+        arguments.error(f"there is no part {unknown.pop()!r}")
+    cv2.setNumThreads(worker_count(None))
+    print(
+        hardware(),
+        *(f"{name} {version(name)}" for name in ("numba", "bm3d", "spams-bin")),
+        sep="; ",
+        end="; ",
+    )
+    print("OpenCV", cv2.__version__)
+    for name in options.parts or [*in_process, *on_files]:
+        if name in in_process:
+            in_process[name](options.data)
+        else:
+            with tempfile.TemporaryDirectory() as folder:
+                on_files[name](options.data, Path(folder))
+
+
+if __name__ == "__main__":
+    main()
