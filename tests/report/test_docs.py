@@ -31,6 +31,12 @@ def test_library_example_scores_a_function_of_ones_own(tmp_path, monkeypatch):
     assert (tmp_path / "results" / "report.html").is_file()
 
 
+def test_dask_example_removes_the_noise_of_one_corner():
+    names = run_examples("large-images.md")
+    assert names["result"].shape == names["stack"].shape
+    assert names["corner"].std() < 10
+
+
 def test_manual_lists_every_method():
     manual = (DOCS / "compare.md").read_text(encoding="utf-8")
     assert [name for name in METHODS if f"`{name}`" not in manual] == []
