@@ -1,7 +1,6 @@
 """Apply a model block by block: to a Dask array, or to windows that the caller reads."""
 
 import itertools
-from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -20,8 +19,7 @@ BLOCK = 2048
 
 def reach_of(model: "Model") -> int:
     """How far around a block its result depends on the image."""
-    # Asked of copies, as it fills caches that would travel with the model to every task.
-    return max((replace(pipeline).reach for pipeline in model.pipelines if pipeline), default=0)
+    return max((pipeline.reach for pipeline in model.pipelines if pipeline), default=0)
 
 
 def split_evenly(start: int, stop: int, longest: int) -> list[tuple[int, int]]:
