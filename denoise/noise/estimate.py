@@ -66,5 +66,5 @@ def estimate(sample: Sample, span: float) -> Noise | None:
     if sample.valid.sum() < _FEWEST_PIXELS_IF_CORRELATED:
         return None
     planes = to_opponent(in_units(sample.with_centre_outside(usable), curve))
-    covered = coverage(bands, sample.quantum / unit)
-    return Noise(unit * correlated_spectrum(planes, usable, bands, covered, max(span / unit, 1)), curve)
+    spectrum = correlated_spectrum(planes, usable, bands, sample.quantum / unit, max(span / unit, 1))
+    return Noise(unit * spectrum, curve)

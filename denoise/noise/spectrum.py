@@ -8,33 +8,49 @@ from denoise.noise.sample import HALVING, all_within
 
 _COARSE_SCALES = 3
 _FEWEST_PATCHES = 24
-_GROWTH = np.array([1, 1, 1, 1, 1, 1, 1.3, 1.4])
+_GROWTH_IF_CLEAN = np.array([1, 1, 1, 1, 1, 1, 1.3, 1.4])
+_GROWTH_IF_COVERED = np.array([1, 1, 1, 1, 1.05, 1.15, 1.3, 1.4])
 """How much stronger luma noise can be at each of the lower frequencies than at the next one up.
 
 A sensor's noise is white, and what a camera does to it only weakens the high frequencies. So it levels off
 towards the low ones, where texture keeps rising.
 """
-_CHROMA_OVER_LUMA = 1.5
+_CHROMA_OVER_LUMA = 1.6
 """At low frequencies, noise in the colour differences is at most this much stronger than luma's."""
+_DEAD_ZONE = 4.2
+"""What flat patches of a camera's JPEG read too low at 0.2 cycles per pixel, in steps between pixel values.
+
+The encoder rounds weak coefficients to zero, which hides their noise in flat blocks but not in the others.
+"""
 
 
 def white_deviations(bands: Bands) -> np.ndarray | None:
     """Each channel's deviation if the noise is white, else None."""
-    deviations = []
-    for energies in bands.energies:
-        rings = np.array(
-            [_ring_deviations(energies[None], ring, [0.1])[0] for ring in range(len(RING_SIZES))]
-        )
-        finest = np.sqrt(np.mean(rings[4:] ** 2))
-        # Texture raises the lower rings a little even in the flattest patches.
-        if rings[3] > 1.2 * finest or rings[2] > 1.4 * finest or rings[1] < 0.6 * finest:
-            return None
+    luma, *chroma = (_white_deviation(energies) for energies in bands.energies)
+    if np.isnan(chroma).any():
+        return None
+    if chroma and max(chroma) < 1.1 * min(chroma):
+        # Texture adds to luma far more than to chroma, and can hide its noise altogether.
+        finest = _ring_deviations(bands.energies[:1], 5, [0.1])[0]
+        if 0.8 < finest / np.mean(chroma) < (1.7 if np.isnan(luma) else 1.2):
+            return np.full(3, np.mean(chroma))
+    return None if np.isnan(luma) else np.array([luma, *chroma])
+
+
+def _white_deviation(energies: np.ndarray) -> float:
+    """One channel's deviation if its noise is white, else NaN."""
+    quiet, common = np.transpose([_ring_deviations(energies[None], ring, [0.1, 0.6]) for ring in range(6)])
+    finest = np.sqrt(np.mean(quiet[4:] ** 2))
+    if quiet[1] < 0.6 * finest:
+        return np.nan
+    # Texture raises the lower rings a little even in the flattest patches.
+    if quiet[3] <= 1.2 * finest and quiet[2] <= 1.4 * finest:
         flat = flattest(np.average(energies[:, :4], axis=1, weights=RING_SIZES[:4]), 0.15, at_least=200)
-        deviations.append(np.sqrt(np.average(energies[flat, 4:].mean(axis=0), weights=RING_SIZES[4:])))
-    if max(deviations) < 1.2 * min(deviations):
-        # Texture adds to luma far more than to chroma.
-        return np.full(len(deviations), np.median(deviations))
-    return np.array(deviations)
+        return np.sqrt(np.average(energies[flat, 4:].mean(axis=0), weights=RING_SIZES[4:]))
+    # With no flat patch, white noise shows as a floor that is level and, unlike the rest, alike everywhere.
+    level = quiet[4] < 1.22 * quiet[5] and quiet[2] < 1.85 * quiet[4]
+    spread = common / quiet
+    return quiet[5] if level and spread[5] < 1.22 and spread[2] > 1.25 else np.nan
 
 
 def coverage(bands: Bands, quantum: float) -> float:
@@ -44,16 +60,22 @@ def coverage(bands: Bands, quantum: float) -> float:
     with frequency has been through a camera's processing, and may be less even. A JPEG's quietest patches
     read too low, so nothing finer than `quantum`, the step between pixel values, counts.
     """
-    middle = _ring_deviations(bands.energies[:1], 2, [0.04])[0]
     quiet, common = _ring_deviations(bands.energies[:1], 4, [0.04, 0.35])
-    allowance = np.interp(middle / quiet, [1.6, 2.2], [1, 1.25])
+    allowance = np.interp(_steepness(bands), [1.6, 2.2], [1, 1.25])
     return float(np.interp(common / max(quiet, 1.5 * quantum) / allowance, [1.35, 2], [1, 0]))
 
 
+def _steepness(bands: Bands) -> float:
+    """Luma's noise at 0.2 cycles per pixel over that at 0.38: near 1 for grain, above 2 from a camera."""
+    middle, fine = (_ring_deviations(bands.energies[:1], ring, [0.04])[0] for ring in (2, 4))
+    return middle / fine
+
+
 def correlated_spectrum(
-    planes: np.ndarray, usable: np.ndarray, finest: Bands, covered: float, span: float
+    planes: np.ndarray, usable: np.ndarray, finest: Bands, quantum: float, span: float
 ) -> np.ndarray:
     """The deviation by opponent channel and frequency. `span` is the picture's range."""
+    covered = coverage(finest, quantum)
     # Camera noise is uneven, so its flattest patches read too low. In a clean picture, only they show noise.
     share = 0.015 * (0.25 / 0.015) ** covered
     measured, quiet, common = _measure_scales(planes, usable, finest, [share, 0.05, 0.5])
@@ -61,8 +83,9 @@ def correlated_spectrum(
     # Where half of all patches read as the flattest do, the reading is noise, however it grows.
     steady = np.nan_to_num(np.interp(spread, [1.12, 1.25], [1, 0])) * (FREQUENCIES > 0.06)
     luma = measured[0]
-    for index in reversed(range(len(_GROWTH))):
-        limit = luma[index + 1] * _GROWTH[index]
+    growth = _GROWTH_IF_CLEAN + covered * (_GROWTH_IF_COVERED - _GROWTH_IF_CLEAN)
+    for index in reversed(range(len(growth))):
+        limit = luma[index + 1] * growth[index]
         if not luma[index] <= limit:
             luma[index] = limit + (steady[index] and steady[index] * (luma[index] - limit))
         luma[index] = max(luma[index], luma[index + 1])
@@ -72,7 +95,11 @@ def correlated_spectrum(
     excess = Noise(measured[:1] / len(planes) ** 0.5).sigma / (
         span * np.interp(covered, [0, 1], [0.012, 0.028])
     )
-    return measured / max(excess, 1) ** np.interp(spread[-3:-1].mean(), [1.3, 1.55], [0, 1.5])
+    unevenness = spread[-3:-1].mean()
+    measured /= max(excess, 1) ** np.interp(unevenness, [1.3, 1.55], [0, 1.5])
+
+    compressed = np.interp(unevenness, [1.05, 1.25], [0, 1]) * np.interp(_steepness(finest), [1.4, 2], [0, 1])
+    return measured * (1 + covered * compressed * _DEAD_ZONE * quantum / measured[0, FREQUENCIES == 0.2])
 
 
 def _measure_scales(planes: np.ndarray, usable: np.ndarray, finest: Bands, shares: list[float]) -> np.ndarray:

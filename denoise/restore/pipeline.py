@@ -27,9 +27,9 @@ _FARTHEST = 1e6
 """Beyond this many deviations from the centre, float32 cannot resolve the noise: such pixels are kept."""
 
 # Camera noise is uneven and not Gaussian, and assuming too little costs more than assuming too much. So no
-# frequency counts as weaker than a share of luma's strongest, and each channel gets a margin.
-_LUMA_FLOOR, _CHROMA_FLOOR = 0.45, 0.7
-_FINE_MARGINS, _COARSE_MARGINS = np.array([1.25, 0.95, 0.95]), np.array([1.05, 1.1, 1.1])
+# frequency counts as weaker than a share of luma's strongest, and a steep spectrum gets a margin.
+_LUMA_FLOOR, _CHROMA_FLOOR = 0.31, 0.55
+_FINE_MARGINS, _COARSE_MARGINS = np.array([1.05, 0.75, 0.75]), np.array([0.95, 1.05, 1.05])
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,7 +93,7 @@ class Pipeline:
             deviations[0] = np.maximum(deviations[0], _LUMA_FLOOR * peak)
             deviations[1:] = np.maximum(deviations[1:], _CHROMA_FLOOR * peak)
             margins = (_COARSE_MARGINS if scale else _FINE_MARGINS)[: len(deviations), None, None]
-            deviations *= margins * steepness**0.18
+            deviations *= margins * steepness**0.3
         return deviations * self.strengths.clip(min=1)[:, None, None]
 
     def stop(self, size: int) -> Stop:
