@@ -30,7 +30,7 @@ STAGES = {
     "correlations and OMP": ["sparse.omp._encode"],
     "block matching": ["restore.groups.match"],
     "group filters": ["restore.groups.filter_part"],
-    "averaging": ["restore.coding.decode", "restore.coding.scatter", "parallel.tiles.Evaluation._assemble"],
+    "averaging": ["restore.coding.decode", "restore.coding.scatter", "parallel.stages._assemble"],
     "scales": ["restore.scales.correlate"],
     "pixels in and out": ["restore.pipeline.Pipeline.from_pixels", "restore.pipeline.Pipeline.to_pixels"],
 }

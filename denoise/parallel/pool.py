@@ -2,14 +2,19 @@
 
 import numbers
 import os
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from copy import copy
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any, TypeVar
 
 from threadpoolctl import threadpool_limits
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+_LOOKAHEAD = 24
+"""How many blocked tasks a thread may pass over. Results that come early take memory for longer."""
 
 
 def worker_count(workers: int | None) -> int:
@@ -19,6 +24,21 @@ def worker_count(workers: int | None) -> int:
     if not isinstance(workers, numbers.Integral) or workers < 1:
         raise ValueError(f"workers must be a whole number of 1 or more, not {workers!r}")
     return int(workers)
+
+
+@dataclass(eq=False)
+class Task:
+    """Work that reads the results of other tasks."""
+
+    work: Callable[[], Any]
+    needs: list["Task"]
+    share: float = 0.0
+    done: bool = False
+    result: Any = None
+
+    def finish(self, result: Any) -> None:
+        self.result, self.done = result, True
+        del self.work, self.needs  # They hold on to the other tasks' results.
 
 
 class Pool:
@@ -37,6 +57,27 @@ class Pool:
 
     def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
         return list(self._executor.map(function, items))
+
+    def run(self, tasks: Iterator[Task], progress: Callable[[float], None]) -> None:
+        """Run tasks nearly in order, each once those that it needs are done, and report the shares done."""
+        waiting: list[Task] = []
+        running: dict[Future[Any], Task] = {}
+        done = 0.0
+        while True:
+            waiting += islice(tasks, _LOOKAHEAD + 2 * self.workers - len(waiting))
+            ready = (task for task in waiting if all(need.done for need in task.needs))
+            # One more than there are threads, so that none waits for this one.
+            for task in list(islice(ready, self.workers + 1 - len(running))):
+                waiting.remove(task)
+                running[self._executor.submit(task.work)] = task
+            if not running:
+                return
+            for future in wait(running, return_when=FIRST_COMPLETED).done:
+                task = running.pop(future)
+                # Each thread has its own heap. Results move to this one's, where all can reuse their room.
+                task.finish(copy(future.result()))
+                done += task.share
+                progress(done)
 
 
 def map_blocks(

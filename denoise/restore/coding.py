@@ -4,14 +4,15 @@ import numpy as np
 
 from denoise.parallel.matrices import multiply, product
 from denoise.parallel.simd import aligned_copy, padded, zeros
-from denoise.parallel.tiles import Box, Stage
+from denoise.parallel.stages import Stage
+from denoise.parallel.tiles import Box
 from denoise.patches import dct_matrix
 from denoise.restore.patch_kernels import gather, grid_corners, scatter
 from denoise.sparse.dictionary import Dictionary
 from denoise.sparse.ksvd import unit_rows
 from denoise.sparse.omp import Coder, Stop, decode
 
-_CHUNK = 512
+_CHUNK = 1024
 
 
 class Whitener:

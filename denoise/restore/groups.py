@@ -10,7 +10,8 @@ import numpy as np
 from denoise.parallel.kernel import kernel, subroutine
 from denoise.parallel.matrices import multiply, negated_inverse, transpose
 from denoise.parallel.simd import LANES, load, padded, replace_lanes, splat, store, total, zero, zeros
-from denoise.parallel.tiles import Box, Stage
+from denoise.parallel.stages import Stage
+from denoise.parallel.tiles import Box
 from denoise.restore.matching import match
 from denoise.restore.patch_kernels import gather, grid_corners, scatter
 from denoise.restore.presets import Round

@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -11,9 +11,10 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from denoise.noise.model import NoiseModel
-from denoise.parallel.pool import Pool, worker_count
+from denoise.parallel.pool import Pool, Task, worker_count
 from denoise.parallel.simd import zeros
-from denoise.parallel.tiles import Box, evaluate
+from denoise.parallel.stages import tasks
+from denoise.parallel.tiles import Box
 from denoise.restore.layout import Layout, Pixels, as_image, is_lazy
 from denoise.restore.pipeline import Pipeline
 from denoise.sparse.dictionary import Dictionary
@@ -94,19 +95,21 @@ class Model:
             for group, pipeline in zip(self.layout.groups, self.pipelines, strict=True)
             if pipeline
         ]
-        total, done = math.prod(pixels.frame_shape) * len(parts), 0
+        total = math.prod(pixels.frame_shape) * len(parts)
 
-        def report(fraction: float) -> None:
-            if progress:
-                progress("denoising", (done + fraction) / total)
-
-        with Pool(workers) as pool:
+        def all_tasks() -> Iterator[Task]:
             for frame in pixels.frames():
                 for group, pipeline in parts:
                     read = partial(pixels.read, frame, group)
                     deliver = partial(self._deliver, pipeline, read, result[frame][group], region)
-                    evaluate(pipeline.stages(read, pixels.bounds), region, deliver, pool, report)
-                    done += 1
+                    yield from tasks(pipeline.stages(read, pixels.bounds), region, deliver)
+
+        def report(done: float) -> None:
+            if progress:
+                progress("denoising", round(done / total, 6))
+
+        with Pool(workers) as pool:
+            pool.run(all_tasks(), report)
 
     def _deliver(
         self,

@@ -1,7 +1,7 @@
 """The denoiser for one group of channels, as a graph of local stages."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -10,7 +10,9 @@ import numpy as np
 from denoise.color import from_opponent, to_opponent
 from denoise.noise.brightness import Stabiliser
 from denoise.noise.model import Noise
-from denoise.parallel.tiles import Box, Evaluation, Stage
+from denoise.parallel.simd import aligned_copy
+from denoise.parallel.stages import Stage, source_extent
+from denoise.parallel.tiles import Box
 from denoise.restore import holes
 from denoise.restore.coding import PatchCoder
 from denoise.restore.groups import refine
@@ -72,7 +74,7 @@ class Pipeline:
         # Every alignment with the coarsest scale's grid occurs in this run of pixels.
         probes = [Box(at, at, at + 1, at + 1) for at in range(middle, middle + 2**self.recipe.scales)]
         stages = self.stages(lambda box: (np.empty(0), np.empty(0)), Box(0, 0, 2 * middle, 2 * middle))
-        extents = [Evaluation(stages, probe).source_extent() for probe in probes]
+        extents = [source_extent(stages, probe) for probe in probes]
         return holes.REACH + int(np.abs(np.subtract(extents, probes)).max())
 
     def _denoise(self, noisy: Stage, scale: int) -> Stage:
@@ -81,7 +83,9 @@ class Pipeline:
         for settings in self.recipe.rounds:
             estimate = refine(noisy, estimate, settings, (self.deviations(8, scale) ** 2).mean(axis=(1, 2)))
         if scale + 1 < self.recipe.scales:
-            estimate = merge(estimate, self._denoise(halve(noisy), scale + 1))
+            # Coarse scales run far ahead, so reading the image again for them saves much memory.
+            coarse = halve(noisy if scale else replace(noisy, kept=False))
+            estimate = merge(estimate, self._denoise(coarse, scale + 1))
         return estimate
 
     def deviations(self, size: int, scale: int) -> np.ndarray:
@@ -137,8 +141,8 @@ class Pipeline:
         planes, valid = read(box)
         valid = self.in_reach(planes, valid)
         if valid.all():
-            return self.from_pixels(planes, valid)
+            return aligned_copy(self.from_pixels(planes, valid))
         around = box.grow(holes.REACH).clip(bounds)
         planes, valid = read(around)
         valid = self.in_reach(planes, valid)
-        return holes.fill(self.from_pixels(planes, valid), valid)[:, *box.inside(around)]
+        return aligned_copy(holes.fill(self.from_pixels(planes, valid), valid)[:, *box.inside(around)])

@@ -1,10 +1,13 @@
 """Halve an image, and let a coarser result replace the lowest frequencies of a finer one."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from denoise.noise.sample import HALVING
 from denoise.parallel.simd import zeros
-from denoise.parallel.tiles import Box, Stage
+from denoise.parallel.stages import Stage
+from denoise.parallel.tiles import Box
 from denoise.restore.filters import correlate
 
 
@@ -38,6 +41,8 @@ def merge(fine: Stage, coarse: Stage) -> Stage:
         planes += correction
         return planes
 
-    change = Stage(coarse.bounds, difference, (coarse, halve(fine)), margin=1, kept=False)
+    change = Stage(
+        coarse.bounds, difference, (coarse, replace(halve(fine), kept=False)), margin=1, kept=False
+    )
     doubled = Stage(fine.bounds, double, (change,), margin=1, kept=False, rescale=Box.coarser)
     return Stage(fine.bounds, add, (fine, doubled), kept=False)

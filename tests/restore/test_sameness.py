@@ -56,9 +56,8 @@ def test_a_crop_has_the_pixels_of_the_full_run(photo_run, x, y, width, height):
     )
 
 
-def test_strips_and_bands_leave_no_seam(photo_run, monkeypatch):
-    monkeypatch.setattr(tiles, "_TILES_ACROSS_STRIP", 2)
-    monkeypatch.setattr(tiles, "_TILES_PER_BAND", 1)
+def test_strips_leave_no_seam(photo_run, monkeypatch):
+    monkeypatch.setattr(tiles, "_TILES_ACROSS_STRIP", 1)
     assert np.array_equal(photo_run[0].apply(PHOTO), photo_run[1])
 
 

@@ -9,7 +9,8 @@ from scipy.ndimage import uniform_filter
 from scipy.signal import convolve2d
 
 from denoise.parallel.pool import Pool, worker_count
-from denoise.parallel.tiles import Box, Stage, evaluate
+from denoise.parallel.stages import Stage, tasks
+from denoise.parallel.tiles import Box
 
 
 def blurs(image):
@@ -33,12 +34,12 @@ def test_any_region_is_that_of_the_whole_image(shape, data):
         result[box.slices] += planes[0]
 
     with Pool(2) as pool:
-        evaluate(blurs(image), region, deliver, pool, fractions.append)
+        pool.run(tasks(blurs(image), region, deliver), fractions.append)
     expected = np.zeros(shape)
     expected[region.slices] = convolve2d(uniform_filter(image, 5), np.ones((3, 3)), "same")[region.slices]
     np.testing.assert_allclose(result, expected, atol=1e-5)
     assert fractions == sorted(fractions)
-    assert fractions[-1] == 1
+    assert fractions[-1] == pytest.approx(1)
 
 
 def test_finished_tiles_are_let_go():
@@ -47,10 +48,10 @@ def test_finished_tiles_are_let_go():
     copy = Stage(bounds, lambda box, planes: planes[:, 1:-1, 1:-1], (source,), margin=1)
     tracemalloc.start()
     with Pool(2) as pool:
-        evaluate(copy, bounds, lambda box, planes: None, pool, lambda fraction: None)
+        pool.run(tasks(copy, bounds, lambda box, planes: None), lambda fraction: None)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 8192**2 * 4 / 8
+    assert peak < 8192**2 * 4 / 16
 
 
 @pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs CPU affinity")
