@@ -1,4 +1,4 @@
-"""Make the samples and the before-and-after picture in images/, from photographs that ship with scikit-image."""
+"""Make the samples and the before-and-after picture in images/, from scikit-image's photographs."""
 
 import numpy as np
 from common import ROOT, add_noise

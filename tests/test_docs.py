@@ -18,7 +18,7 @@ def test_the_librarys_examples_work(tmp_path, monkeypatch):
     names = run_examples("library.md")
     for result in ("result", "reused", "one_round"):
         assert decibels(names["clean"], names[result]) > decibels(names["clean"], names["noisy"]) + 8
-    # The lasso's optimality conditions: no correlation with the residual exceeds α, and those in use equal it.
+    # The lasso's optimality conditions: no correlation with the residual exceeds α, and those used equal it.
     atoms, codes = names["atoms"], names["l1_codes"]
     correlations = (names["signals"][2000:2100] - codes @ atoms) @ atoms.T
     used = np.abs(codes) > 1e-9

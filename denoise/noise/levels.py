@@ -10,6 +10,8 @@ _EVEN = 1.35
 """Texture alone makes readings differ by up to this factor."""
 _WIDEST = 1.7
 """A curve that follows no law stays within this factor of its median."""
+_DEEPEST = 300
+"""No curve falls further than this below its peak. Evening it out would stretch values beyond float32."""
 
 
 def deviation_by_level(bands: Bands, white: bool) -> tuple[np.ndarray, np.ndarray]:
@@ -58,6 +60,7 @@ def free_curve(
 
 
 def _normalised(levels: np.ndarray, variances: np.ndarray, pixels: np.ndarray) -> BrightnessCurve:
+    variances = variances.clip(variances.max() / _DEEPEST**2)
     return BrightnessCurve(levels, np.sqrt(variances / np.interp(pixels, levels, variances).mean()))
 
 

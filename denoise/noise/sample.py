@@ -26,9 +26,24 @@ class Sample:
     @cached_property
     def quantum(self) -> float:
         """The step between neighbouring pixel values; 0 for a drawing of at most two values."""
-        values = self.planes[0][self.valid]
+        values = self.planes[len(self.planes) // 2][self.valid]
         levels = np.unique(values[:: len(values) // 50_000 | 1]).astype(np.float64)
         return float(np.diff(levels).min()) if len(levels) > 2 else 0.0
+
+    @property
+    def is_constant(self) -> bool:
+        values = self.planes[:, self.valid]
+        return bool((values == values[:, :1]).all())
+
+    @property
+    def has_idle_channel(self) -> bool:
+        """Whether one channel varies far less than another, which is rare in a photograph."""
+        values = self.planes[:, :, ::8][:, self.valid[:, ::8]].astype(np.float64)
+        if values.shape[1] < 256:
+            return False
+        # A quantile, since a few wild values must not decide.
+        steps = np.quantile(np.abs(np.diff(values)), 0.9, axis=1)
+        return bool(steps.min() < 0.2 * steps.max() and steps.max() > 2 * self.quantum)
 
     @cached_property
     def span(self) -> float:

@@ -56,13 +56,16 @@ def _white_deviation(energies: np.ndarray) -> float:
 def coverage(bands: Bands, quantum: float) -> float:
     """From 0 for a sharp picture with little noise, to 1 for one that noise covers throughout.
 
-    Fine noise is about as strong in one patch as in the next, and texture is not. Noise that falls steeply
+    Noise is about as strong in one patch as in the next, and texture is not. Noise that falls steeply
     with frequency has been through a camera's processing, and may be less even. A JPEG's quietest patches
     read too low, so nothing finer than `quantum`, the step between pixel values, counts.
     """
-    quiet, common = _ring_deviations(bands.energies[:1], 4, [0.04, 0.35])
+    quiet, common = np.transpose(
+        [_ring_deviations(bands.energies[:1], ring, [0.04, 0.35]) for ring in (2, 4)]
+    )
     allowance = np.interp(_steepness(bands), [1.6, 2.2], [1, 1.25])
-    return float(np.interp(common / max(quiet, 1.5 * quantum) / allowance, [1.35, 2], [1, 0]))
+    spread = (common / np.maximum(quiet, 1.5 * quantum)).min()
+    return float(np.interp(spread / allowance, [1.35, 2], [1, 0]))
 
 
 def _steepness(bands: Bands) -> float:
@@ -91,15 +94,14 @@ def correlated_spectrum(
         luma[index] = max(luma[index], luma[index + 1])
     measured[1:] = np.fmin(measured[1:], _CHROMA_OVER_LUMA * luma[0])
 
-    # Noise strong enough to drown the picture would read the same everywhere. If it does not, this is gravel.
-    excess = Noise(measured[:1] / len(planes) ** 0.5).sigma / (
-        span * np.interp(covered, [0, 1], [0.012, 0.028])
-    )
     unevenness = spread[-3:-1].mean()
-    measured /= max(excess, 1) ** np.interp(unevenness, [1.3, 1.55], [0, 1.5])
-
     compressed = np.interp(unevenness, [1.05, 1.25], [0, 1]) * np.interp(_steepness(finest), [1.4, 2], [0, 1])
-    return measured * (1 + covered * compressed * _DEAD_ZONE * quantum / measured[0, FREQUENCIES == 0.2])
+    hidden = covered * compressed * _DEAD_ZONE * quantum / luma[FREQUENCIES == 0.2]
+
+    # Noise strong enough to drown the picture would read the same everywhere. If it does not, this is gravel.
+    ceiling = span * np.interp(covered, [0, 1], [0.012, 0.028])
+    excess = max(Noise(measured[:1] / len(planes) ** 0.5).sigma / ceiling, 1)
+    return measured * (1 + hidden) / excess ** np.interp(spread[-4:-1].min(), [1.25, 1.5], [0, 1.5])
 
 
 def _measure_scales(planes: np.ndarray, usable: np.ndarray, finest: Bands, shares: list[float]) -> np.ndarray:

@@ -63,7 +63,8 @@ def denoise(
         frames, which share a model and are denoised one by one.
     channels : "auto", "rgb" or "independent"
         "rgb" is grey or RGB, and one more channel is alpha. "auto" takes three channels as RGB, four as RGBA
-        if the last is constant, and more than four as independent.
+        if the last is constant, and more than four as independent. RGB with one channel nearly empty, as in
+        a fluorescence image, is denoised as independent channels.
     value_range : (low, high), optional
         The values of black and white. Integer results are clipped to it, and presets judge the noise level
         by it. By default 8-bit data spans its type, and other data a range fitted to the picture.
@@ -120,6 +121,10 @@ def fit(
     _check_amounts(sigma=sigma or 0, strength=strength, color_strength=color_strength)
     pixels = _open(image, mask, channel_axis, channels, seed)
     preset, value_range = _as_preset(preset), _as_range(value_range)
+    if split := dictionary is None and _are_separate_measurements(pixels, noise, seed):
+        pixels = replace(
+            pixels, layout=replace(pixels.layout, groups=tuple(slice(i, i + 1) for i in range(3)))
+        )
     groups = pixels.layout.groups
     strengths = np.array([strength, *[strength * color_strength] * 2], float)[: groups[0].stop]
     if dictionary is not None:
@@ -139,7 +144,9 @@ def fit(
             report(0)
             sample = take_sample(pixels, group, seed)
             span = fitting.picture_span(sample, value_range)
-            noises.append(noise.parts[index] if noise else fitting.find_noise(sample, sigma, span))
+            # Beside others, a channel that is empty is nothing to warn about.
+            known = 0 if split and sample.is_constant else sigma
+            noises.append(noise.parts[index] if noise else fitting.find_noise(sample, known, span))
             if not (noises[-1].sigma and strength):
                 pipelines.append(None)
                 continue
@@ -210,6 +217,15 @@ def _open(
         raise ValueError(f"seed must be a whole number of 0 or more, not {seed!r}")
     array = as_image(image)
     return Pixels.of(array, mask, Layout.of(array, channel_axis, channels))
+
+
+def _are_separate_measurements(pixels: Pixels, noise: NoiseModel | None, seed: int) -> bool:
+    """Whether an RGB image holds stains and not colours, so that mixing its channels would make them leak."""
+    if pixels.layout.groups != (slice(0, 3),):
+        return False
+    if isinstance(noise, NoiseModel):
+        return len(noise.parts) == 3
+    return take_sample(pixels, slice(0, 3), seed).has_idle_channel
 
 
 def _check_amounts(**amounts: float) -> None:

@@ -10,7 +10,7 @@ from denoise.patches import dct_matrix
 from denoise.restore.patch_kernels import gather, grid_corners, scatter
 from denoise.sparse.dictionary import Dictionary
 from denoise.sparse.ksvd import unit_rows
-from denoise.sparse.omp import Coder, Stop, decode
+from denoise.sparse.omp import Coder, Codes, Stop, decode
 
 _CHUNK = 1024
 
@@ -71,6 +71,7 @@ class PatchCoder:
 
     def __init__(self, dictionary: Dictionary, deviations: np.ndarray, stop: Stop) -> None:
         self.whitener = Whitener(deviations)
+        self._noise_energy = float((deviations**2).sum())
         atoms = self.whitener.whiten(dictionary)
         self.coder = Coder(atoms, stop)
         patches = self.whitener.unwhiten(atoms).reshape(len(atoms), -1)
@@ -91,7 +92,9 @@ class PatchCoder:
                 patches = zeros((len(chunk), self._atoms.shape[1]))
                 for channel in range(channels):
                     patches[:, channel * size**2 : (channel + 1) * size**2] = means[:, channel, None]
-                decode(self.coder.encode(signals), self._atoms, patches)
+                codes = self.coder.encode(signals)
+                decode(codes, self._atoms, patches)
+                self._keep_unexplained(planes, chunk, codes, patches)
                 scatter(sums, chunk, size, patches, weights)
             return sums
 
@@ -104,3 +107,15 @@ class PatchCoder:
 
         summed = Stage(noisy.bounds, code, (noisy,), margin=size, spill=size)
         return Stage(noisy.bounds, average, (summed, noisy) if fidelity else (summed,), kept=False)
+
+    def _keep_unexplained(
+        self, planes: np.ndarray, corners: np.ndarray, codes: Codes, patches: np.ndarray
+    ) -> None:
+        """Where the atoms ran out with much more than noise left, the noisy patch is the better estimate."""
+        full = np.flatnonzero(codes.counts == codes.indices.shape[1])
+        if len(full):
+            noisy = zeros((len(full), patches.shape[1]))
+            gather(planes, corners[full], self.whitener.size, noisy)
+            errors = noisy - patches[full]
+            worse = np.einsum("ij,ij->i", errors, errors) > 2 * self._noise_energy
+            patches[full[worse]] = noisy[worse]

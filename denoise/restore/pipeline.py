@@ -15,6 +15,7 @@ from denoise.parallel.stages import Stage, source_extent
 from denoise.parallel.tiles import Box
 from denoise.restore import holes
 from denoise.restore.coding import PatchCoder
+from denoise.restore.flux import restore_flux
 from denoise.restore.groups import refine
 from denoise.restore.presets import Preset, Recipe
 from denoise.restore.scales import halve, merge
@@ -27,6 +28,7 @@ Reader = Callable[[Box], tuple[np.ndarray, np.ndarray]]
 
 _FARTHEST = 1e6
 """Beyond this many deviations from the centre, float32 cannot resolve the noise: such pixels are kept."""
+_CHANNEL_FLOOR = 0.1
 
 # Camera noise is uneven and not Gaussian, and assuming too little costs more than assuming too much. So no
 # frequency counts as weaker than a share of luma's strongest, and a steep spectrum gets a margin.
@@ -59,6 +61,8 @@ class Pipeline:
     def stages(self, read: Reader, bounds: Box) -> Stage:
         noisy = Stage(bounds, partial(self._read_filled, read, bounds))
         result = self._denoise(noisy, scale=0)
+        if self.preset.keep_flux and self.noise.is_white:
+            result = restore_flux(noisy, result, float(self.deviations(2, 0)[0, 0, 0]) ** 2)
         if self.strengths.min() >= 1:
             return result
         # Below full strength, part of the noise goes back evenly, which looks like natural grain.
@@ -91,7 +95,10 @@ class Pipeline:
     def deviations(self, size: int, scale: int) -> np.ndarray:
         """The deviations of a patch's DCT coefficients that the stages are to assume, in their units."""
         deviations = self.noise.dct_deviations(size, scale) / self._sigma
-        if not self.noise.is_white:
+        if self.noise.is_white:
+            # A grey picture that is stored as RGB has no chroma noise to divide by.
+            deviations = deviations.clip(_CHANNEL_FLOOR * deviations.max())
+        else:
             peak = deviations[0].max()
             steepness = min(peak / np.sqrt((deviations[0] ** 2).mean()), 2)
             deviations[0] = np.maximum(deviations[0], _LUMA_FLOOR * peak)

@@ -68,6 +68,8 @@ class Preset:
     """For one patch."""
     fidelity: float = 0.0
     """When coded patches are averaged, the noisy pixel weighs this much, divided by the noise level."""
+    keep_flux: bool = True
+    """With white noise, give small peaks such as stars back the light that averaging takes from them."""
 
     def __post_init__(self) -> None:
         # The kernels do not check their bounds, so every size is checked here.
@@ -114,60 +116,61 @@ ANY = math.inf
 #       Round(patch, group, radius, step, match, feedback, ridge, project), ...))
 PRESETS: Mapping[str, Preset] = MappingProxyType({
     # Elad and Aharon (2006).
-    "paper": Preset(iterations=10, training_patches=62_001, update="svd", fidelity=30, recipes=(
+    "paper": Preset(iterations=10, training_patches=62_001, update="svd", fidelity=30, keep_flux=False,
+                    recipes=(
         Recipe("grey",   ANY, 8, 1, 1.15, 0, 1, ()),
         Recipe("color",  ANY, 8, 1, 1.15, 0, 1, ()),
         Recipe("camera", ANY, 8, 1, 1.15, 0, 1, ()),
     )),
     "fast": Preset(iterations=4, training_patches=5_000, recipes=(
-        Recipe("grey",   ANY, 7, 2, 1.06, 0, 1, (
-            Round( 8, 16, 16, 6,  0.35,  0.95, 0.33),
-            Round( 7, 16,  8, 5, -0.50, -0.12, 0.40))),
-        Recipe("color",  ANY, 7, 2, 0.95, 7, 1, (
-            Round( 8, 16, 16, 6,  0.40,  0.22, 0.56),)),
+        Recipe("grey",   ANY, 7, 2, 1.11, 3, 1, (
+            Round( 8, 16, 16, 6,  0.47,  1.07, 0.35),
+            Round( 7, 16,  8, 5, -0.80, -0.17, 0.41))),
+        Recipe("color",  ANY, 7, 2, 0.92, 7, 1, (
+            Round( 8, 16, 16, 6,  0.42,  0.19, 0.46),)),
         Recipe("camera", ANY, 7, 3, 0.32, 6, 3, (
             Round( 8, 16, 16, 7,  1.05,  0.61, 1.45),)),
     )),
     "balanced": Preset(iterations=8, training_patches=10_000, recipes=(
-        Recipe("grey",    21, 7, 2, 1.05, 0, 1, (
-            Round( 8, 32, 24, 6,  0.86,  1.50, 0.49, True),
-            Round( 4, 32, 24, 4, -0.24,  0.47, 0.93),
-            Round( 6, 32, 24, 6, -0.97,  0.00, 0.39))),
-        Recipe("grey",    40, 7, 2, 1.16, 0, 1, (
-            Round( 8, 32, 24, 6,  1.00,  1.31, 0.25, True),
-            Round( 5, 32, 24, 4, -0.26,  0.73, 0.73),
-            Round( 6, 32, 24, 6, -0.70, -0.02, 0.24))),
-        Recipe("grey",   ANY, 8, 2, 1.05, 0, 1, (
-            Round(11, 32, 24, 6,  0.71,  1.39, 0.29, True),
-            Round( 6, 32, 24, 4,  0.38,  0.84, 0.57),
-            Round( 8, 32, 24, 6, -0.48, -0.11, 0.21))),
-        Recipe("color",  ANY, 7, 2, 0.96, 6, 2, (
-            Round( 9, 32, 16, 6,  0.86,  1.62, 0.52, True),
-            Round( 4, 32, 16, 4,  1.00,  0.37, 0.78),
-            Round( 6, 32, 16, 6, -0.43,  0.05, 0.29))),
+        Recipe("grey",    21, 7, 2, 1.07, 9, 1, (
+            Round( 8, 32, 24, 6,  1.34,  1.54, 0.45, True),
+            Round( 4, 32, 24, 4, -0.33,  0.53, 1.32),
+            Round( 6, 32, 24, 6, -1.27, -0.06, 0.25))),
+        Recipe("grey",    40, 7, 2, 1.12, 9, 1, (
+            Round( 8, 32, 24, 6,  1.29,  1.35, 0.23, True),
+            Round( 5, 32, 24, 4, -0.38,  0.78, 0.84),
+            Round( 6, 32, 24, 6, -0.81, -0.10, 0.33))),
+        Recipe("grey",   ANY, 8, 2, 1.03, 12, 1, (
+            Round(11, 32, 24, 6,  0.90,  1.56, 0.22, True),
+            Round( 6, 32, 24, 4,  0.36,  0.63, 0.46),
+            Round( 8, 32, 24, 6, -0.32, -0.15, 0.19))),
+        Recipe("color",  ANY, 7, 2, 0.93, 6, 2, (
+            Round( 9, 32, 16, 6,  1.22,  1.75, 0.52, True),
+            Round( 4, 32, 16, 4,  0.78,  0.25, 0.80),
+            Round( 6, 32, 16, 6, -0.42, -0.03, 0.28))),
         Recipe("camera", ANY, 7, 3, 0.23, 3, 3, (
             Round( 8, 32, 16, 7,  1.10,  0.90, 1.32),
             Round( 6, 32, 16, 6,  0.95,  0.10, 0.48))),
     )),
     "best": Preset(iterations=15, training_patches=30_000, recipes=(
-        Recipe("grey",    21, 7, 1, 1.04, 0, 1, (
-            Round(11, 32, 32, 4,  0.40,  1.53, 0.41, True),
-            Round( 4, 32, 24, 3, -0.13,  0.70, 0.70),
-            Round( 5, 32, 24, 3, -0.17,  0.16, 0.55, True),
-            Round( 4, 32, 24, 3, -1.12,  0.45, 0.44),
-            Round( 6, 32, 32, 3, -0.35, -0.06, 0.08))),
-        Recipe("grey",    40, 7, 1, 1.06, 0, 1, (
-            Round( 9, 32, 32, 4,  0.52,  1.20, 0.42, True),
-            Round( 4, 32, 24, 3, -0.18,  0.64, 0.52),
-            Round( 6, 32, 24, 3, -0.08,  0.76, 0.44, True),
-            Round( 4, 32, 24, 3, -0.96,  0.32, 0.37),
-            Round( 7, 32, 32, 3, -0.67, -0.08, 0.13))),
-        Recipe("grey",   ANY, 8, 1, 1.10, 0, 1, (
-            Round(10, 32, 32, 4,  0.57,  1.30, 0.24, True),
-            Round( 5, 32, 24, 3,  0.51,  0.63, 0.82),
-            Round( 7, 32, 24, 3, -0.15,  0.97, 0.28, True),
-            Round( 6, 32, 24, 3, -0.52,  0.42, 0.37),
-            Round( 9, 32, 32, 3, -0.62, -0.05, 0.13))),
+        Recipe("grey",    21, 7, 1, 1.02, 3, 1, (
+            Round(11, 32, 32, 4,  0.33,  1.54, 0.45, True),
+            Round( 4, 32, 24, 3, -0.15,  0.67, 0.74),
+            Round( 5, 32, 24, 3, -0.43,  0.18, 0.43, True),
+            Round( 4, 32, 24, 3, -1.00,  0.29, 0.37),
+            Round( 6, 32, 32, 3, -0.18, -0.09, 0.08))),
+        Recipe("grey",    40, 7, 1, 1.01, 6, 1, (
+            Round( 9, 32, 32, 4,  0.48,  1.21, 0.38, True),
+            Round( 4, 32, 24, 3, -0.30,  0.64, 0.63),
+            Round( 6, 32, 24, 3, -0.31,  0.85, 0.47, True),
+            Round( 4, 32, 24, 3, -1.19,  0.24, 0.32),
+            Round( 7, 32, 32, 3, -0.81, -0.09, 0.13))),
+        Recipe("grey",   ANY, 8, 1, 1.09, 6, 1, (
+            Round(10, 32, 32, 4,  0.79,  1.29, 0.28, True),
+            Round( 5, 32, 24, 3,  0.75,  0.76, 0.99),
+            Round( 7, 32, 24, 3, -0.36,  1.11, 0.26, True),
+            Round( 6, 32, 24, 3, -0.44,  0.26, 0.41),
+            Round( 9, 32, 32, 3, -0.48, -0.08, 0.11))),
         Recipe("color",  ANY, 7, 1, 0.97, 6, 2, (
             Round( 9, 32, 16, 4,  0.63,  1.53, 0.87, True),
             Round( 4, 32, 16, 3, -0.30,  0.78, 0.38),

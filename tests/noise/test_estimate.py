@@ -99,13 +99,15 @@ def test_a_background_of_a_third_of_a_photon_survives_as_float():
     assert result.std() < 0.15
 
 
-def test_stars_keep_their_flux_and_the_sky_gains_none():
-    squared = np.add.outer(*[(np.arange(32) - 15.3) ** 2] * 2)
-    light = np.tile(10 * np.sqrt(21) * np.exp(-squared / 4.5), (10, 10))
+@pytest.mark.parametrize("spacing", [24, 48])
+def test_stars_keep_their_flux_and_the_sky_gains_none(spacing):
+    random, axis = np.random.default_rng(1), np.arange(spacing)
+    rows, columns = random.uniform(9, spacing - 9, (2, 14, 1, 14, 1))
+    squared = ((axis[:, None, None] - rows) ** 2 + (axis - columns) ** 2).reshape(14 * spacing, -1)
+    light = 10 * np.sqrt(21) * np.exp(-squared / 4.5)
     result = denoise(photon_counts(20 + light).astype(np.float32)) - 120
-    aperture, sky = np.tile(squared <= 25, (10, 10)), np.tile(squared > 64, (10, 10))
-    assert result[aperture].sum() == pytest.approx(light[aperture].sum(), rel=0.03)
-    assert result[sky].max() < 2 * np.sqrt(21)  # The noisy sky has peaks of four deviations.
+    assert result[squared <= 25].sum() == pytest.approx(light[squared <= 25].sum(), rel=0.03)
+    assert result[squared > 64].max() < 2 * np.sqrt(21)  # The noisy sky has peaks of four deviations.
 
 
 def test_the_bias_of_clipping_is_undone():

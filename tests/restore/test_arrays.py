@@ -1,11 +1,13 @@
 """Every kind of array comes back as it was given, only cleaner; other input is refused."""
 
+import warnings
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from denoise import PRESETS, Dictionary, denoise, estimate_noise, fit, learn_dictionary
+from denoise.noise.synthetic import add_noise
 from tests.scenes import COLOR, GREY, as_bytes, decibels, with_noise
 
 CLEAN = GREY[:72, :88]
@@ -51,6 +53,33 @@ def test_channels_may_lie_on_any_axis():
     assert np.array_equal(
         denoise(noisy.transpose(2, 0, 1), channel_axis=0).transpose(1, 2, 0), denoise(noisy)
     )
+
+
+@pytest.mark.parametrize("kind", ["gaussian", "correlated"])
+@pytest.mark.parametrize("tint", [(1, 1, 1), (1, 0.8, 0.5)])
+def test_a_grey_picture_stored_as_rgb_is_denoised_and_keeps_its_tint(kind, tint):
+    clean, noisy = GREY[..., None] * tint, add_noise(GREY, 10, kind=kind)[..., None] * tint
+    result = denoise(noisy)
+    assert decibels(clean, result) > decibels(clean, noisy) + 1
+    assert decibels(result[..., 1:2] / tint[1] * tint, result) > 40
+
+
+@pytest.mark.parametrize("faint", [0, 0.5])
+def test_an_rgb_image_with_an_idle_channel_is_taken_as_stains(faint):
+    image = np.dstack([NOISY, with_noise(CLEAN[::-1], 8), with_noise(np.zeros_like(NOISY), faint)])
+    with warnings.catch_warnings(action="error"):
+        result = denoise(image)
+    assert np.array_equal(result[..., 0], denoise(NOISY))
+    assert np.abs(result[..., 2]).max() <= faint
+    assert np.array_equal(denoise(image, noise=estimate_noise(image)), result)
+
+
+@pytest.mark.parametrize("clean", [CLEAN, COLOR[:64, :72]], ids=["grey", "colour"])
+@pytest.mark.parametrize("sigma", [0.001, 0.03, 0.5])
+@pytest.mark.parametrize("preset", ["fast", "balanced", "best"])
+def test_very_faint_noise_is_not_made_worse(clean, sigma, preset):
+    noisy = with_noise(clean, sigma)
+    assert decibels(clean, denoise(noisy, sigma=sigma, preset=preset)) > decibels(clean, noisy) - 0.5
 
 
 def test_frames_share_a_model_and_are_denoised_one_by_one():
