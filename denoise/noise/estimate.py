@@ -1,5 +1,7 @@
 """Estimate an image's noise from a sample of the image alone."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from denoise.color import to_opponent
@@ -9,7 +11,7 @@ from denoise.noise.graphics import photographic
 from denoise.noise.levels import before_clipping, deviation_by_level, find_clipping, free_curve, photon_curve
 from denoise.noise.model import FREQUENCIES, Noise
 from denoise.noise.sample import Sample
-from denoise.noise.spectrum import correlated_spectrum, coverage, white_deviations
+from denoise.noise.spectrum import correlated_noise, coverage, white_deviations
 
 _FEWEST_PATCHES = 16
 _FEWEST_PIXELS_IF_CORRELATED = 48**2
@@ -66,5 +68,5 @@ def estimate(sample: Sample, span: float) -> Noise | None:
     if sample.valid.sum() < _FEWEST_PIXELS_IF_CORRELATED:
         return None
     planes = to_opponent(in_units(sample.with_centre_outside(usable), curve))
-    spectrum = correlated_spectrum(planes, usable, bands, sample.quantum / unit, max(span / unit, 1))
-    return Noise(unit * spectrum, curve)
+    noise = correlated_noise(planes, usable, bands, sample.quantum / unit, max(span / unit, 1))
+    return replace(noise, spectrum=unit * noise.spectrum, curve=curve)

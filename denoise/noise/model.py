@@ -22,6 +22,8 @@ class Noise:
     """How that deviation varies with brightness, if it does."""
     clipped: tuple[float, float] = UNCLIPPED
     """The values at which the noise was cut off."""
+    hidden: float = 0.0
+    """The share by which the spectrum was raised, for noise that compression hides in flat areas."""
 
     @classmethod
     def white(cls, sigma: float, channels: int) -> "Noise":

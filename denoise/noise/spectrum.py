@@ -74,10 +74,10 @@ def _steepness(bands: Bands) -> float:
     return middle / fine
 
 
-def correlated_spectrum(
+def correlated_noise(
     planes: np.ndarray, usable: np.ndarray, finest: Bands, quantum: float, span: float
-) -> np.ndarray:
-    """The deviation by opponent channel and frequency. `span` is the picture's range."""
+) -> Noise:
+    """The noise of a picture whose values span `span`, where it is not white."""
     covered = coverage(finest, quantum)
     # Camera noise is uneven, so its flattest patches read too low. In a clean picture, only they show noise.
     share = 0.015 * (0.25 / 0.015) ** covered
@@ -96,12 +96,13 @@ def correlated_spectrum(
 
     unevenness = spread[-3:-1].mean()
     compressed = np.interp(unevenness, [1.05, 1.25], [0, 1]) * np.interp(_steepness(finest), [1.4, 2], [0, 1])
-    hidden = covered * compressed * _DEAD_ZONE * quantum / luma[FREQUENCIES == 0.2]
+    hidden = (covered * compressed * _DEAD_ZONE * quantum / luma[FREQUENCIES == 0.2]).item()
 
     # Noise strong enough to drown the picture would read the same everywhere. If it does not, this is gravel.
     ceiling = span * np.interp(covered, [0, 1], [0.012, 0.028])
     excess = max(Noise(measured[:1] / len(planes) ** 0.5).sigma / ceiling, 1)
-    return measured * (1 + hidden) / excess ** np.interp(spread[-4:-1].min(), [1.25, 1.5], [0, 1.5])
+    cut = excess ** np.interp(spread[-4:-1].min(), [1.25, 1.5], [0, 1.5])
+    return Noise(measured * (1 + hidden) / cut, hidden=hidden)
 
 
 def _measure_scales(planes: np.ndarray, usable: np.ndarray, finest: Bands, shares: list[float]) -> np.ndarray:

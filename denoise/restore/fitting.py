@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from denoise.noise.bands import usable_patches
 from denoise.noise.estimate import estimate
 from denoise.noise.levels import find_clipping
 from denoise.noise.model import Noise
@@ -47,16 +48,21 @@ def find_noise(sample: Sample, sigma: float | None, span: float) -> Noise:
 def _check_units(sample: Sample, sigma: float, span: float) -> None:
     values = sample.planes[0][sample.valid]
     spread = float(values.max()) - float(values.min()) if values.size else 0
-    integers = values.dtype.kind != "f"
-    if spread and (
-        sigma > 2 * max(spread, span)
-        or sigma < (0.2 if integers else 0)
-        or sigma < (1e-3 if not integers else 0) * span
-    ):
+    if spread and (sigma > 2 * max(spread, span) or _is_implausibly_small(sample, sigma, span)):
         notify(
             f"sigma = {sigma:g} is far from the image's range of {values.min():g} to {values.max():g}; "
             "sigma is in the image's own units (25 in 8 bits is 6425 in 16 bits, and 0.098 in 0..1)"
         )
+
+
+def _is_implausibly_small(sample: Sample, sigma: float, span: float) -> bool:
+    if sample.planes.dtype.kind != "f" and sigma < 0.2:
+        return True
+    if sigma > 2e-3 * span:
+        return False
+    # Faint noise is real in measurements of a wide range, but then the flattest patches are as quiet.
+    deviations = usable_patches(sample.planes[:1], sample.valid)[0].std(axis=1, dtype=np.float64)
+    return bool(len(deviations) and sigma < 0.02 * np.quantile(deviations, 0.05))
 
 
 def plan(sample: Sample, noise: Noise, span: float, strengths: np.ndarray, preset: Preset) -> Pipeline:

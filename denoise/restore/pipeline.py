@@ -15,9 +15,9 @@ from denoise.parallel.stages import Stage, source_extent
 from denoise.parallel.tiles import Box
 from denoise.restore import holes
 from denoise.restore.coding import PatchCoder
-from denoise.restore.flux import restore_flux
 from denoise.restore.groups import refine
 from denoise.restore.presets import Preset, Recipe
+from denoise.restore.removed import restore_detail, restore_flux
 from denoise.restore.scales import halve, merge
 from denoise.sparse.dictionary import Dictionary
 from denoise.sparse.ksvd import Iteration
@@ -61,8 +61,8 @@ class Pipeline:
     def stages(self, read: Reader, bounds: Box) -> Stage:
         noisy = Stage(bounds, partial(self._read_filled, read, bounds))
         result = self._denoise(noisy, scale=0)
-        if self.preset.keep_flux and self.noise.is_white:
-            result = restore_flux(noisy, result, float(self.deviations(2, 0)[0, 0, 0]) ** 2)
+        if self.preset.give_back:
+            result = self._give_back(noisy, result)
         if self.strengths.min() >= 1:
             return result
         # Below full strength, part of the noise goes back evenly, which looks like natural grain.
@@ -91,6 +91,13 @@ class Pipeline:
             coarse = halve(noisy if scale else replace(noisy, kept=False))
             estimate = merge(estimate, self._denoise(coarse, scale + 1))
         return estimate
+
+    def _give_back(self, noisy: Stage, estimate: Stage) -> Stage:
+        if self.noise.is_white:
+            return restore_flux(noisy, estimate, float(self.deviations(2, 0)[0, 0, 0]) ** 2)
+        # Compression leaves far more fine noise at edges than the flat patches show.
+        margin = np.interp(self.noise.hidden, [0, 0.15], [1.1, 1.8]) * max(self.strengths[0], 1)
+        return restore_detail(noisy, estimate, margin * self.noise.dct_deviations(16)[0] / self._sigma)
 
     def deviations(self, size: int, scale: int) -> np.ndarray:
         """The deviations of a patch's DCT coefficients that the stages are to assume, in their units."""

@@ -68,8 +68,8 @@ class Preset:
     """For one patch."""
     fidelity: float = 0.0
     """When coded patches are averaged, the noisy pixel weighs this much, divided by the noise level."""
-    keep_flux: bool = True
-    """With white noise, give small peaks such as stars back the light that averaging takes from them."""
+    give_back: bool = True
+    """Whether to end by returning the flux of small peaks, or with correlated noise, fine detail."""
 
     def __post_init__(self) -> None:
         # The kernels do not check their bounds, so every size is checked here.
@@ -116,7 +116,7 @@ ANY = math.inf
 #       Round(patch, group, radius, step, match, feedback, ridge, project), ...))
 PRESETS: Mapping[str, Preset] = MappingProxyType({
     # Elad and Aharon (2006).
-    "paper": Preset(iterations=10, training_patches=62_001, update="svd", fidelity=30, keep_flux=False,
+    "paper": Preset(iterations=10, training_patches=62_001, update="svd", fidelity=30, give_back=False,
                     recipes=(
         Recipe("grey",   ANY, 8, 1, 1.15, 0, 1, ()),
         Recipe("color",  ANY, 8, 1, 1.15, 0, 1, ()),

@@ -31,7 +31,7 @@ def test_correlated_noise_is_recognised_and_removed():
     noise = estimate_noise(noisy)
     assert noise.kind == "correlated"
     assert noise.sigma == pytest.approx(8, rel=0.3)
-    assert decibels(COFFEE, denoise(noisy)) > decibels(COFFEE, denoise(noisy, sigma=8)) + 1
+    assert decibels(COFFEE, denoise(noisy)) > decibels(COFFEE, denoise(noisy, sigma=8)) + 2
 
 
 def test_a_model_is_reused_across_shots():
@@ -107,7 +107,7 @@ def test_stars_keep_their_flux_and_the_sky_gains_none(spacing):
     light = 10 * np.sqrt(21) * np.exp(-squared / 4.5)
     result = denoise(photon_counts(20 + light).astype(np.float32)) - 120
     assert result[squared <= 25].sum() == pytest.approx(light[squared <= 25].sum(), rel=0.03)
-    assert result[squared > 64].max() < 2 * np.sqrt(21)  # The noisy sky has peaks of four deviations.
+    assert result[squared > 64].max() < 3 * np.sqrt(21)  # The usual threshold for a source.
 
 
 def test_the_bias_of_clipping_is_undone():

@@ -74,6 +74,7 @@ def test_an_rgb_image_with_an_idle_channel_is_taken_as_stains(faint):
     assert np.array_equal(denoise(image, noise=estimate_noise(image)), result)
 
 
+@pytest.mark.filterwarnings("ignore:sigma = ")
 @pytest.mark.parametrize("clean", [CLEAN, COLOR[:64, :72]], ids=["grey", "colour"])
 @pytest.mark.parametrize("sigma", [0.001, 0.03, 0.5])
 @pytest.mark.parametrize("preset", ["fast", "balanced", "best"])
@@ -129,10 +130,18 @@ def test_progress_rises_to_one_and_nothing_is_printed(capsys):
     assert capsys.readouterr() == ("", "")
 
 
-@pytest.mark.parametrize(("image", "sigma"), [(NOISY / 255, 15), (as_bytes(NOISY), 0.06)])
+@pytest.mark.parametrize(
+    ("image", "sigma"), [(NOISY / 255, 15), (as_bytes(NOISY), 0.06), (as_bytes(NOISY) * np.uint16(257), 15)]
+)
 def test_a_sigma_in_other_units_gets_a_message(image, sigma):
     with pytest.warns(UserWarning, match="own units"):
         denoise(image, sigma=sigma)
+
+
+@pytest.mark.filterwarnings("error")
+def test_faint_noise_on_a_wide_range_gets_no_message():
+    steps = np.kron([[0, 50_000]], np.ones((48, 48)))
+    assert np.std(denoise(with_noise(steps, 5), sigma=5) - steps) < 2
 
 
 @pytest.mark.parametrize(
