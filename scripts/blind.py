@@ -90,9 +90,7 @@ def stars(chart: Path | None) -> None:
         ", ".join(f"{r}: {b:+.1f}%" for r, b in zip(ratios, bias, strict=True)),
     )
     between = np.broadcast_to(squared > 8**2, result.shape)
-    print(
-        f"  between the stars: the peak is {result[between].max() / np.sqrt(variance):.2f} noise deviations"
-    )
+    print(f"  between stars: the peak is {result[between].max() / np.sqrt(variance):.2f} noise deviations")
     sky = denoise(counts(np.full((1024, 1024), SKY), random).astype(np.float32)) - OFFSET - SKY
     print(f"  empty sky: the peak is {sky.max() / np.sqrt(variance):.2f} noise deviations")
     if chart:
