@@ -10,6 +10,7 @@ from numpy.typing import DTypeLike
 from denoise.parallel.kernel import kernel, subroutine
 from denoise.parallel.simd import (
     LANES,
+    SUMS,
     aligned_copy,
     load,
     padded,
@@ -33,8 +34,8 @@ def multiply(
     """
     left_stride, right_stride, stride = left.shape[1], right.shape[1], product.shape[1]
     for column in range(0, columns, LANES):
-        for row in range(0, rows, 8):
-            # Eight independent sums hide the latency of a multiply-add.
+        for row in range(0, rows, SUMS):
+            # Independent sums hide the latency of a multiply-add. Those not stored are compiled away.
             s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = zero(product)
             for k in range(depth):
                 vector = load(right, k * right_stride + column)
@@ -52,10 +53,11 @@ def multiply(
             store(product, at + stride, s1)
             store(product, at + 2 * stride, s2)
             store(product, at + 3 * stride, s3)
-            store(product, at + 4 * stride, s4)
-            store(product, at + 5 * stride, s5)
-            store(product, at + 6 * stride, s6)
-            store(product, at + 7 * stride, s7)
+            if SUMS == 8:
+                store(product, at + 4 * stride, s4)
+                store(product, at + 5 * stride, s5)
+                store(product, at + 6 * stride, s6)
+                store(product, at + 7 * stride, s7)
 
 
 def product(left: np.ndarray, right: np.ndarray, dtype: DTypeLike = np.float32) -> np.ndarray:

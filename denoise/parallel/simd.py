@@ -11,7 +11,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import types
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin, models, register_model, type_callable
@@ -19,6 +19,8 @@ from numpy.typing import DTypeLike
 
 LANES = 16
 HALF = 8
+SUMS = 8 if binding.get_host_cpu_features().get("avx512f") else 4
+"""How many vectors an inner loop may keep as running sums without spilling registers. No result depends on it."""
 _INT32 = ir.IntType(32)
 _LANE_INDICES = ir.VectorType(_INT32, LANES)
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from denoise.parallel.kernel import kernel, subroutine
-from denoise.parallel.simd import LANES, below, count_bits, load, lowest_bit, splat, spread, store, zeros
+from denoise.parallel.simd import LANES, SUMS, below, count_bits, load, lowest_bit, splat, spread, store, zeros
 from denoise.parallel.tiles import Box
 
 _OUTSIDE = 1e30
@@ -48,7 +48,7 @@ def _match(
         reference = references[i]
         first = reference - side // 2 * (width + 1)
         top, left = first // width, first % width
-        for row in range(0, side, 8):
+        for row in range(0, side, SUMS):
             for column in range(0, side, LANES):
                 cost, at = load(column_costs, left + column), top + row
                 d0, d1 = cost + spread(row_costs, at), cost + spread(row_costs, at + 1)
@@ -66,6 +66,8 @@ def _match(
                         v5, v6 = load(planes, at + 5 * width), load(planes, at + 6 * width)
                         for y in range(size):
                             v7, own = load(planes, at + (y + 7) * width), spread(planes, pixel + y * width)
+                            if SUMS == 4:
+                                v3 = load(planes, at + (y + 3) * width)
                             e0, e1, e2, e3 = v0 - own, v1 - own, v2 - own, v3 - own
                             e4, e5, e6, e7 = v4 - own, v5 - own, v6 - own, v7 - own
                             d0, d1, d2, d3 = d0 + e0 * e0, d1 + e1 * e1, d2 + e2 * e2, d3 + e3 * e3
@@ -76,10 +78,11 @@ def _match(
                 store(distances, at + side, d1)
                 store(distances, at + 2 * side, d2)
                 store(distances, at + 3 * side, d3)
-                store(distances, at + 4 * side, d4)
-                store(distances, at + 5 * side, d5)
-                store(distances, at + 6 * side, d6)
-                store(distances, at + 7 * side, d7)
+                if SUMS == 8:
+                    store(distances, at + 4 * side, d4)
+                    store(distances, at + 5 * side, d5)
+                    store(distances, at + 6 * side, d6)
+                    store(distances, at + 7 * side, d7)
         keys[side // 2, side // 2] = -1  # The reference wins every tie, so each pixel gets an estimate.
         _select_smallest(keys, first, width, groups[i])
 
