@@ -39,11 +39,11 @@ def presets(image: np.ndarray, sigma: float | None = None) -> dict[str, Callable
 
 def grey(data: Path) -> None:
     noisy = add_noise(read(data / "set12" / "09.png"), 25, 0)
-    peers = {
-        "bm3d": partial(bm3d.bm3d, noisy / 255, 25 / 255),
-        "OpenCV": partial(cv2.fastNlMeansDenoising, noisy.round().clip(0, 255).astype(np.uint8), h=25),
-    }
-    race("Grey 512², σ = 25", presets(noisy, 25) | peers, list(peers), rounds=5)
+    ours = presets(noisy, 25)
+    # A race of their own, since a short run is slower straight after bm3d.
+    opencv = partial(cv2.fastNlMeansDenoising, noisy.round().clip(0, 255).astype(np.uint8), h=25)
+    race("Grey 512², σ = 25", {"fast": ours["fast"], "OpenCV": opencv}, ["OpenCV"], rounds=21)
+    race("The same", ours | {"bm3d": partial(bm3d.bm3d, noisy / 255, 25 / 255)}, ["bm3d"], rounds=5)
 
 
 def colour(data: Path) -> None:

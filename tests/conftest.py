@@ -1,11 +1,23 @@
 import os
 from pathlib import Path
 
+import numba
 import pytest
 from hypothesis import settings
 
+from denoise.parallel import matrices
+from denoise.restore import matching
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(params=[4, 8], ids=["few registers", "many registers"])
+def either_processor(request, monkeypatch):
+    """Compile the kernels whose loops depend on the processor in each of their forms, past the cache."""
+    for module, name in (matrices, "multiply"), (matching, "_match"):
+        monkeypatch.setattr(module, "SUMS", request.param)
+        monkeypatch.setattr(module, name, numba.njit(getattr(module, name).py_func))
 
 
 @pytest.fixture(scope="session")

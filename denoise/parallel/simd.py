@@ -20,7 +20,7 @@ from numpy.typing import DTypeLike
 LANES = 16
 HALF = 8
 SUMS = 8 if binding.get_host_cpu_features().get("avx512f") else 4
-"""How many vectors an inner loop may keep as running sums without spilling registers. No result depends on it."""
+"""How many vectors an inner loop may keep as running sums without spilling registers."""
 _INT32 = ir.IntType(32)
 _LANE_INDICES = ir.VectorType(_INT32, LANES)
 
@@ -127,6 +127,10 @@ def _fold(builder: Any, vector: Any, combine: Callable[[Any, Any], Any]) -> Any:
     return builder.extract_element(vector, _INT32(0))
 
 
+def _holds_integers(vector: Any) -> bool:
+    return isinstance(vector.type.element, ir.IntType)
+
+
 def _bits(builder: Any, flags: Any) -> Any:
     return builder.zext(builder.bitcast(flags, ir.IntType(LANES)), ir.IntType(64))
 
@@ -172,7 +176,7 @@ def replace_lanes(builder: Any, vector: Any, other: Any, first: Any, count: Any)
 
 @_gives_number
 def total(builder: Any, vector: Any) -> Any:
-    return _fold(builder, vector, builder.fadd)
+    return _fold(builder, vector, builder.add if _holds_integers(vector) else builder.fadd)
 
 
 @_gives_number
@@ -183,13 +187,14 @@ def largest(builder: Any, vector: Any) -> Any:
 @_gives_integer
 def below(builder: Any, first: Any, second: Any) -> Any:
     """A bit for each lane, set where first < second."""
-    integers = isinstance(first.type.element, ir.IntType)
-    return _bits(builder, (builder.icmp_signed if integers else builder.fcmp_ordered)("<", first, second))
+    compare = builder.icmp_signed if _holds_integers(first) else builder.fcmp_ordered
+    return _bits(builder, compare("<", first, second))
 
 
-@_gives_integer
-def count_bits(builder: Any, bits: Any) -> Any:
-    return builder.ctpop(bits)
+@_gives_vector
+def tally_below(builder: Any, counts: Any, first: Any, second: Any) -> Any:
+    """`counts`, plus one in each lane where first < second. All three hold integers."""
+    return builder.add(counts, builder.zext(builder.icmp_signed("<", first, second), counts.type))
 
 
 @_gives_integer

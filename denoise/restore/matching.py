@@ -3,7 +3,7 @@
 import numpy as np
 
 from denoise.parallel.kernel import kernel, subroutine
-from denoise.parallel.simd import LANES, SUMS, below, count_bits, load, lowest_bit, splat, spread, store, zeros
+from denoise.parallel.simd import LANES, SUMS, below, load, lowest_bit, splat, spread, store, tally_below, total, zero, zeros
 from denoise.parallel.tiles import Box
 
 _OUTSIDE = 1e30
@@ -57,17 +57,30 @@ def _match(
                 d6, d7 = cost + spread(row_costs, at + 6), cost + spread(row_costs, at + 7)
                 shift = first + row * width + column - reference
                 for channel in range(channels):
+                    corner = channel * height * width + reference
+                    if SUMS == 4:  # Too few registers to share loads.
+                        for y in range(size):
+                            pixel = corner + y * width
+                            for x in range(size):
+                                own, at = spread(planes, pixel + x), pixel + x + shift
+                                error = load(planes, at) - own
+                                d0 += error * error
+                                error = load(planes, at + width) - own
+                                d1 += error * error
+                                error = load(planes, at + 2 * width) - own
+                                d2 += error * error
+                                error = load(planes, at + 3 * width) - own
+                                d3 += error * error
+                        continue
                     for x in range(size):
                         # Going down a column, eight rows of candidates share all but one of their loads.
-                        pixel = channel * height * width + reference + x
+                        pixel = corner + x
                         at = pixel + shift
                         v0, v1, v2 = load(planes, at), load(planes, at + width), load(planes, at + 2 * width)
                         v3, v4 = load(planes, at + 3 * width), load(planes, at + 4 * width)
                         v5, v6 = load(planes, at + 5 * width), load(planes, at + 6 * width)
                         for y in range(size):
                             v7, own = load(planes, at + (y + 7) * width), spread(planes, pixel + y * width)
-                            if SUMS == 4:
-                                v3 = load(planes, at + (y + 3) * width)
                             e0, e1, e2, e3 = v0 - own, v1 - own, v2 - own, v3 - own
                             e4, e5, e6, e7 = v4 - own, v5 - own, v6 - own, v7 - own
                             d0, d1, d2, d3 = d0 + e0 * e0, d1 + e1 * e1, d2 + e2 * e2, d3 + e3 * e3
@@ -94,9 +107,10 @@ def _select_smallest(keys: np.ndarray, first: int, width: int, group: np.ndarray
     low, high, under_low = 0, 2**31 - 1, 1
     while high - low > 1 and under_low < count:
         middle = (low + high) // 2
-        bound, under = splat(np.int32(middle)), 0
+        bound, counts = splat(np.int32(middle)), zero(keys)
         for at in range(0, side * side, LANES):
-            under += count_bits(below(load(keys, at), bound))
+            counts = tally_below(counts, load(keys, at), bound)
+        under = total(counts)
         if under > count:
             high = middle
         else:

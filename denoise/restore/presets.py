@@ -124,8 +124,8 @@ PRESETS: Mapping[str, Preset] = MappingProxyType({
     )),
     "fast": Preset(iterations=4, training_patches=5_000, recipes=(
         Recipe("grey",   ANY, 7, 2, 1.11, 3, 1, (
-            Round( 8, 16, 16, 6,  0.47,  1.07, 0.35),
-            Round( 7, 16,  8, 5, -0.80, -0.17, 0.41))),
+            Round( 8, 16, 16, 7,  0.47,  1.07, 0.35),
+            Round( 7, 16,  8, 6, -0.80, -0.17, 0.41))),
         Recipe("color",  ANY, 7, 2, 0.92, 7, 1, (
             Round( 8, 16, 16, 6,  0.42,  0.19, 0.46),)),
         Recipe("camera", ANY, 7, 3, 0.32, 6, 3, (

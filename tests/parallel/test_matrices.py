@@ -10,6 +10,7 @@ from denoise.parallel.simd import aligned_copy, zeros
 sides = st.integers(1, 70)
 
 
+@pytest.mark.usefixtures("either_processor")
 @given(sides, sides, sides, st.sampled_from([np.float32, np.float64]))
 def test_product_is_numpys(rows, depth, columns, dtype):
     random = np.random.default_rng(rows)

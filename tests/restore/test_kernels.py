@@ -61,6 +61,7 @@ def test_correlate(rows, columns, step):
     np.testing.assert_allclose(correlate(planes, taps, step), expected, atol=1e-4)
 
 
+@pytest.mark.usefixtures("either_processor")
 @given(st.integers(2, 12), st.sampled_from([16, 32, 48]), st.sampled_from([8, 16]), st.booleans())
 def test_match_finds_the_nearest_patches_inside_the_image(size, count, radius, many_ties):
     planes = aligned_copy(random_planes(1).round() if many_ties else random_planes(1))
