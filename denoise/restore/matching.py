@@ -3,7 +3,20 @@
 import numpy as np
 
 from denoise.parallel.kernel import kernel, subroutine
-from denoise.parallel.simd import LANES, SUMS, below, load, lowest_bit, splat, spread, store, tally_below, total, zero, zeros
+from denoise.parallel.simd import (
+    LANES,
+    SUMS,
+    below,
+    load,
+    lowest_bit,
+    splat,
+    spread,
+    store,
+    tally_below,
+    total,
+    zero,
+    zeros,
+)
 from denoise.parallel.tiles import Box
 
 _OUTSIDE = 1e30
