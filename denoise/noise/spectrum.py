@@ -26,9 +26,12 @@ The encoder rounds weak coefficients to zero, which hides their noise in flat bl
 
 def white_deviations(bands: Bands) -> np.ndarray | None:
     """Each channel's deviation if the noise is white, else None."""
-    luma, *chroma = (_white_deviation(energies) for energies in bands.energies)
-    if np.isnan(chroma).any():
-        return None
+    chroma = []
+    for energies in bands.energies[1:]:
+        chroma.append(_white_deviation(energies))
+        if np.isnan(chroma[-1]):
+            return None
+    luma = _white_deviation(bands.energies[0])
     if chroma and max(chroma) < 1.1 * min(chroma):
         # Texture adds to luma far more than to chroma, and can hide its noise altogether.
         finest = _ring_deviations(bands.energies[:1], 5, [0.1])[0]
