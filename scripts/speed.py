@@ -1,6 +1,6 @@
 """Every speed and memory figure, each beside its peer in the same run. Run nothing else meanwhile.
 
-    python scripts/speed.py                 everything, in about ten minutes
+    python scripts/speed.py                 everything, in about a quarter of an hour
     python scripts/speed.py grey photo      some parts
 
 Needs the `benchmark` dependency group, the `dask` extra, and Linux or macOS.
