@@ -11,24 +11,34 @@ from denoise.restore.filters import correlate
 
 _RADIUS = 5
 _OFFSETS = np.arange(-_RADIUS, _RADIUS + 1)
-_GAUSSIAN = np.exp(-(_OFFSETS**2) / 8)
+_NARROW, _GAUSSIAN, _WIDE = (np.exp(-((_OFFSETS / width) ** 2) / 2) for width in (1.7, 2, 2.4))
 _LOW_PASS = np.sinc(2 * 0.22 * _OFFSETS) * np.cos(np.pi * _OFFSETS / (2 * _RADIUS + 2))
-_CONTRAST = 0.4
-"""The mean squared slope, in noise variances, at which half of the removed mean goes back."""
+_PEAKED = 0.015
+"""The mean squared curvature, in noise variances, at which half of the removed mean goes back."""
 
 
 def restore_flux(noisy: Stage, estimate: Stage, variance: float) -> Stage:
-    """Add back the local mean, which averaging takes from the wings of small peaks.
+    """Add back the local mean around small peaks and pits, which averaging flattens.
 
-    In flat areas that mean is only noise, and would show as blotches.
+    In flat areas and along edges that mean is only noise, and would show as blotches.
     """
 
     def correction(removed: np.ndarray, luma: np.ndarray) -> np.ndarray:
-        down, across = np.gradient(luma)
-        mean, contrast = _smooth(np.stack([removed, down**2 + across**2])[:, 1:-1, 1:-1], _GAUSSIAN)
-        return mean * contrast / (contrast + np.float32(_CONTRAST * variance))
+        peaked = _smooth(_least_curvature(luma)[None] ** 2, _GAUSSIAN)[0]
+        # A plain blur would spread a narrow peak's flux beyond it. This pair has nearly no second moment.
+        narrow, wide = (_smooth(removed[None, 2:-2, 2:-2], taps)[0] for taps in (_NARROW, _WIDE))
+        return (2 * narrow - wide) * peaked / (peaked + np.float32(_PEAKED * variance))
 
-    return _corrected(noisy, estimate, correction, margin=_RADIUS + 1)
+    return _corrected(noisy, estimate, correction, margin=_RADIUS + 2)
+
+
+def _least_curvature(plane: np.ndarray) -> np.ndarray:
+    """The weaker principal curvature where both have one sign, else 0, for all but a rim of two pixels."""
+    twice_centre = 2 * plane[2:-2, 2:-2]
+    down = plane[4:, 2:-2] + plane[:-4, 2:-2] - twice_centre
+    across = plane[2:-2, 4:] + plane[2:-2, :-4] - twice_centre
+    twist = plane[3:-1, 3:-1] + plane[1:-3, 1:-3] - plane[3:-1, 1:-3] - plane[1:-3, 3:-1]
+    return np.maximum(np.abs(down + across) - np.sqrt((down - across) ** 2 + 4 * twist**2), 0) / 8
 
 
 def restore_detail(noisy: Stage, estimate: Stage, deviations: np.ndarray) -> Stage:

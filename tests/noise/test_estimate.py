@@ -99,15 +99,27 @@ def test_a_background_of_a_third_of_a_photon_survives_as_float():
     assert result.std() < 0.15
 
 
-@pytest.mark.parametrize("spacing", [24, 48])
-def test_stars_keep_their_flux_and_the_sky_gains_none(spacing):
+def star_field(spacing, width):
+    """The light of stars with a peak SNR of 10, and each pixel's squared distance from its star."""
     random, axis = np.random.default_rng(1), np.arange(spacing)
     rows, columns = random.uniform(9, spacing - 9, (2, 14, 1, 14, 1))
     squared = ((axis[:, None, None] - rows) ** 2 + (axis - columns) ** 2).reshape(14 * spacing, -1)
-    light = 10 * np.sqrt(21) * np.exp(-squared / 4.5)
+    return 10 * np.sqrt(21) * np.exp(-squared / (2 * width**2)), squared
+
+
+@pytest.mark.parametrize("spacing", [24, 48])
+def test_stars_keep_their_flux_and_the_sky_gains_none(spacing):
+    light, squared = star_field(spacing, 1.5)
     result = denoise(photon_counts(20 + light).astype(np.float32)) - 120
     assert result[squared <= 25].sum() == pytest.approx(light[squared <= 25].sum(), rel=0.03)
     assert result[squared > 64].max() < 3 * np.sqrt(21)  # The usual threshold for a source.
+
+
+@pytest.mark.parametrize(("spacing", "width"), [(24, 1), (48, 1), (48, 2.5)])
+def test_narrow_and_broad_stars_keep_their_flux(spacing, width):
+    light, squared = star_field(spacing, width)
+    result = denoise(photon_counts(20 + light).astype(np.float32)) - 120
+    assert result[squared <= 25].sum() == pytest.approx(light[squared <= 25].sum(), rel=0.03)
 
 
 def test_the_bias_of_clipping_is_undone():

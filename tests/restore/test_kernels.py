@@ -12,7 +12,7 @@ from scipy.signal import correlate2d
 from denoise import PRESETS, average_patches, extract_patches, fit, sparse_encode
 from denoise.parallel.simd import aligned_copy, padded, zeros
 from denoise.parallel.tiles import Box
-from denoise.restore import groups
+from denoise.restore import groups, removed
 from denoise.restore.filters import correlate
 from denoise.restore.matching import match
 from denoise.restore.patch_kernels import gather, scatter
@@ -121,3 +121,11 @@ def test_the_paper_preset_is_the_papers_formula(iterations):
     counts = np.outer(*(np.convolve(np.ones(length - 7), np.ones(8)) for length in noisy.shape))
     sums = counts * average_patches(codes @ atoms + means, noisy.shape)
     assert decibels((30 / sigma * noisy + sums) / (30 / sigma + counts), model.apply(noisy)) > 70
+
+
+@given(*[st.floats(-2, 2)] * 3)
+def test_least_curvature_is_the_hessians_weaker_eigenvalue(down, across, twist):
+    y, x = np.indices((7, 7))
+    low, high = np.linalg.eigvalsh([[down, twist], [twist, across]])
+    found = removed._least_curvature(down * y**2 / 2 + across * x**2 / 2 + twist * x * y + x)
+    np.testing.assert_allclose(found, max(low, -high, 0), atol=1e-9)
