@@ -73,7 +73,7 @@ def kernels(data: Path) -> None:
     planes, square = aligned_copy(random.normal(size=(1, *covered.shape))), random.random((1024, 1024), "f")
     signals, atoms = aligned_copy(square[:, :192]), aligned_copy(square[:192, :272])
     references = grid_corners(covered.grow(-24), covered, 8, 2, covered)
-    find = partial(match, planes, covered, covered, references, size=8, count=32, radius=16)
+    find = partial(match, planes[0], covered, covered, references, size=8, count=32, radius=16)
     settings, sums = Round(8, 32, 16, 2, 0, 1, 1), zeros((2, *covered.shape))
     work = {
         "OpenBLAS, 1024³": (partial(np.matmul, square, square), 2 * 1024**3),

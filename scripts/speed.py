@@ -25,12 +25,12 @@ from denoise.parallel.pool import worker_count
 from denoise.sparse.ksvd import overcomplete_dct
 
 
-def race(title: str, runs: dict[str, Callable[[], object]], peers: list[str], rounds: int = 3) -> None:
+def race(title: str, runs: dict[str, Callable[[], object]], peer: str, rounds: int = 3) -> None:
     print(title)
     seconds = median_seconds(runs, rounds)
     for name, own in seconds.items():
-        ratios = [f"{seconds[peer] / own:5.2f}× as fast as {peer}" for peer in peers if name not in peers]
-        print(f"  {name:10}{own:8.3f} s  ", ", ".join(ratios))
+        ratio = "" if name == peer else f"{seconds[peer] / own:5.2f}× as fast as {peer}"
+        print(f"  {name:10}{own:8.3f} s  ", ratio)
 
 
 def presets(image: np.ndarray, sigma: float | None = None) -> dict[str, Callable[[], object]]:
@@ -42,8 +42,8 @@ def grey(data: Path) -> None:
     ours = presets(noisy, 25)
     # A race of their own, since a short run is slower straight after bm3d.
     opencv = partial(cv2.fastNlMeansDenoising, noisy.round().clip(0, 255).astype(np.uint8), h=25)
-    race("Grey 512², σ = 25", {"fast": ours["fast"], "OpenCV": opencv}, ["OpenCV"], rounds=21)
-    race("The same", ours | {"bm3d": partial(bm3d.bm3d, noisy / 255, 25 / 255)}, ["bm3d"], rounds=5)
+    race("Grey 512², σ = 25", {"fast": ours["fast"], "OpenCV": opencv}, "OpenCV", rounds=21)
+    race("The same", ours | {"bm3d": partial(bm3d.bm3d, noisy / 255, 25 / 255)}, "bm3d", rounds=5)
 
 
 def colour(data: Path) -> None:
@@ -51,7 +51,7 @@ def colour(data: Path) -> None:
     race(
         "Camera crop, 512²",
         presets(shot) | {"bm3d_rgb": partial(bm3d.bm3d_rgb, shot / 255, 0.04)},
-        ["bm3d_rgb"],
+        "bm3d_rgb",
     )
 
 
@@ -61,7 +61,7 @@ def photo(data: Path) -> None:
     def opencv(h: float) -> np.ndarray:
         return cv2.fastNlMeansDenoisingColored(shot[..., ::-1], h=h, hColor=h)[..., ::-1]
 
-    race("Whole 5 MP photo", presets(shot) | {"OpenCV": partial(opencv, 5)}, ["OpenCV"])
+    race("Whole 5 MP photo", presets(shot) | {"OpenCV": partial(opencv, 5)}, "OpenCV")
     theirs, h = max((psnr(mean, opencv(h)), h) for h in (3, 4, 5, 6, 8))
     ours = ", ".join(f"{name} {psnr(mean, run()):.2f}" for name, run in presets(shot).items())
     print(f"  dB: noisy {psnr(mean, shot):.2f}, OpenCV at its best h ({h}) {theirs:.2f}, {ours}")
@@ -73,7 +73,7 @@ def threads(data: Path) -> None:
         runs = {
             name: partial(denoise, shot, preset=preset, workers=n) for name, n in [("two", 2), ("one", 1)]
         }
-        race(f"Threads on the 5 MP photo, {preset}", runs, ["one"])
+        race(f"Threads on the 5 MP photo, {preset}", runs, "one")
 
 
 def size(data: Path) -> None:
@@ -96,7 +96,7 @@ def omp(data: Path) -> None:
             spams.omp, patches.T, atoms.T, L=32, eps=tolerance, numThreads=worker_count(None)
         ),
     }
-    race("OMP on every 8×8 patch of Barbara, σ = 25", runs, ["spams.omp"], rounds=7)
+    race("OMP on every 8×8 patch of Barbara, σ = 25", runs, "spams.omp", rounds=7)
     print(
         "  atoms per patch:",
         ", ".join(f"{name} {run().nnz / len(patches):.2f}" for name, run in runs.items()),

@@ -35,7 +35,7 @@ def refine(noisy: Stage, pilot: Stage, settings: Round, variances: np.ndarray) -
         covered = box.grow(reach)
         removed -= estimate
         references = grid_corners(box, noisy.bounds, size, settings.step, covered)
-        guide = _mix(estimate[:1], removed[:1], settings.match)
+        guide = _mix(estimate[0], removed[0], settings.match)
         groups = match(
             guide, covered, noisy.bounds, references, size=size, count=settings.group, radius=settings.radius
         )

@@ -24,7 +24,7 @@ _OUTSIDE = 1e30
 
 
 def match(
-    planes: np.ndarray,
+    plane: np.ndarray,
     covered: Box,
     bounds: Box,
     references: np.ndarray,
@@ -46,16 +46,16 @@ def match(
     column_costs = outside(covered.left, covered.right, bounds.right)
     groups = np.empty((len(references), count), np.int32)
     distances = zeros((2 * radius, 2 * radius))
-    _match(planes, references, size, row_costs, column_costs, distances, distances.view(np.int32), groups)
+    _match(plane, references, size, row_costs, column_costs, distances, distances.view(np.int32), groups)
     return groups
 
 
 @kernel
 def _match(
-    planes: np.ndarray, references: np.ndarray, size: int, row_costs: np.ndarray, column_costs: np.ndarray,
+    plane: np.ndarray, references: np.ndarray, size: int, row_costs: np.ndarray, column_costs: np.ndarray,
     distances: np.ndarray, keys: np.ndarray, groups: np.ndarray,
 ) -> None:  # fmt: skip
-    channels, height, width = planes.shape
+    width = plane.shape[1]
     side = len(distances)
     for i in range(len(references)):
         reference = references[i]
@@ -69,31 +69,29 @@ def _match(
                 d4, d5 = cost + spread(row_costs, at + 4), cost + spread(row_costs, at + 5)
                 d6, d7 = cost + spread(row_costs, at + 6), cost + spread(row_costs, at + 7)
                 shift = first + row * width + column - reference
-                for channel in range(channels):
-                    corner = channel * height * width + reference
-                    if SUMS == 4:  # Too few registers to share loads.
-                        for y in range(size):
-                            pixel = corner + y * width
-                            for x in range(size):
-                                own, at = spread(planes, pixel + x), pixel + x + shift
-                                error = load(planes, at) - own
-                                d0 += error * error
-                                error = load(planes, at + width) - own
-                                d1 += error * error
-                                error = load(planes, at + 2 * width) - own
-                                d2 += error * error
-                                error = load(planes, at + 3 * width) - own
-                                d3 += error * error
-                        continue
+                if SUMS == 4:  # Too few registers to share loads.
+                    for y in range(size):
+                        pixel = reference + y * width
+                        for x in range(size):
+                            own, at = spread(plane, pixel + x), pixel + x + shift
+                            error = load(plane, at) - own
+                            d0 += error * error
+                            error = load(plane, at + width) - own
+                            d1 += error * error
+                            error = load(plane, at + 2 * width) - own
+                            d2 += error * error
+                            error = load(plane, at + 3 * width) - own
+                            d3 += error * error
+                else:
                     for x in range(size):
                         # Going down a column, eight rows of candidates share all but one of their loads.
-                        pixel = corner + x
+                        pixel = reference + x
                         at = pixel + shift
-                        v0, v1, v2 = load(planes, at), load(planes, at + width), load(planes, at + 2 * width)
-                        v3, v4 = load(planes, at + 3 * width), load(planes, at + 4 * width)
-                        v5, v6 = load(planes, at + 5 * width), load(planes, at + 6 * width)
+                        v0, v1, v2 = load(plane, at), load(plane, at + width), load(plane, at + 2 * width)
+                        v3, v4 = load(plane, at + 3 * width), load(plane, at + 4 * width)
+                        v5, v6 = load(plane, at + 5 * width), load(plane, at + 6 * width)
                         for y in range(size):
-                            v7, own = load(planes, at + (y + 7) * width), spread(planes, pixel + y * width)
+                            v7, own = load(plane, at + (y + 7) * width), spread(plane, pixel + y * width)
                             e0, e1, e2, e3 = v0 - own, v1 - own, v2 - own, v3 - own
                             e4, e5, e6, e7 = v4 - own, v5 - own, v6 - own, v7 - own
                             d0, d1, d2, d3 = d0 + e0 * e0, d1 + e1 * e1, d2 + e2 * e2, d3 + e3 * e3

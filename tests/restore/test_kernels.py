@@ -68,7 +68,7 @@ def test_match_finds_the_nearest_patches_inside_the_image(size, count, radius, m
     # The planes reach 20 pixels beyond the image's top and left.
     covered, reference = Box(-20, -20, SIDE - 20, SIDE - 20), 24 * SIDE + 22
     (group,) = match(
-        planes,
+        planes[0],
         covered,
         Box(0, 0, 99, 99),
         np.array([reference], np.int32),
