@@ -71,7 +71,7 @@ def analyze(
     from denoise.analysis.image import analyze as analyze_image
     from denoise.cli.scores import in_units_of
     from denoise.files import FileError, check_folder
-    from denoise.files.look import appearance
+    from denoise.files.appearance import visible_pixels
     from denoise.report.analysis import OUTPUT_NAMES, write_analysis
 
     check_folder(output, OUTPUT_NAMES, [image, reference or image], overwrite=overwrite)
@@ -82,7 +82,7 @@ def analyze(
         with terminal.progress_bar(image.name, quiet=quiet) as progress:
             try:
                 analysis = analyze_image(
-                    appearance(picture),
+                    visible_pixels(picture),
                     reference=clean,
                     data_range=data_range,
                     value_range=picture.value_range,
@@ -110,12 +110,13 @@ def analyze(
 
 def _read(path: Path, settings: CommonSettings) -> "Picture":
     """Read the first frame as it looks on a white page, so that colour under transparency stays hidden."""
-    from denoise.files import look, read_image
+    from denoise.files import read_image
+    from denoise.files.appearance import as_seen
 
     picture, *others = read_image(path, settings.read_options).pictures
     if others or picture.frame_count > 1 or picture.bands:
         terminal.warning(f"{path}: holds several frames or channels, and only the first is analysed")
-    return look.as_seen(replace(picture, pixels=picture.frames()[0], frame_axes=""))
+    return as_seen(replace(picture, pixels=picture.frames()[0], frame_axes=""))
 
 
 def _print_summary(analysis: "Analysis") -> None:

@@ -16,6 +16,7 @@ from denoise.cli.job import Outcome, run_job
 from denoise.cli.plan import Plan
 from denoise.cli.scores import Scores
 from denoise.files.table import is_zarr
+from denoise.notices import for_command
 
 if TYPE_CHECKING:
     from denoise.cli.cluster import Cluster
@@ -44,7 +45,7 @@ def run_batch(plan: Plan, cluster: "Cluster | None", *, as_json: bool, quiet: bo
 
 def _outcomes(plan: Plan, cluster: "Cluster | None", quiet: bool) -> Iterator[Outcome]:
     for error in plan.empty_folders:
-        yield Outcome(Path(error.args[0]), None, "failed", error=str(error))
+        yield Outcome(Path(error.args[0]), None, "failed", error=for_command(error))
     pending = []
     for job in plan.jobs:
         exists = os.path.isfile(job.target) or is_zarr(job.target)  # noqa: PTH113

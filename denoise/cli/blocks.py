@@ -16,8 +16,9 @@ from denoise.cli import parts
 from denoise.cli.pictures import join_parts
 from denoise.cli.settings import Settings
 from denoise.cli.terminal import ProgressCallback
-from denoise.files import orientation, windows
 from denoise.files.picture import Metadata, Picture
+from denoise.image.lazy import is_lazy, load
+from denoise.image.region import Region
 from denoise.parallel.tiles import Box
 from denoise.restore import lazy
 from denoise.restore.layout import Pixels
@@ -44,14 +45,14 @@ class _Block:
 
 def denoise_blocks(
     picture: Picture,
-    box: orientation.Box | None,
+    box: Region | None,
     models: list[Model],
     settings: Settings,
     cluster: "Cluster | None",
     progress: ProgressCallback,
 ) -> Iterator[tuple[tuple[int, ...], int, int, np.ndarray]]:
     """Yield the frame, top, left and pixels of each block of the result for `box`, in any order."""
-    x, y, width, height = box or (0, 0, *picture.size)
+    x, y, width, height = (box or picture.bounds).crop
     side = _block_side(picture)
     runs = itertools.product(lazy.split_evenly(y, y + height, side), lazy.split_evenly(x, x + width, side))
     regions = [Box(top, left, bottom, right) for (top, bottom), (left, right) in runs]
@@ -77,7 +78,7 @@ def denoise_blocks(
 
 def _block_side(picture: Picture) -> int:
     # Pixels that are in memory travel with their tasks, which Dask wants small.
-    longest = lazy.BLOCK if windows.is_lazy(picture.pixels) else lazy.BLOCK // 2
+    longest = lazy.BLOCK if is_lazy(picture.pixels) else lazy.BLOCK // 2
     return min(
         longest, max(1, math.isqrt(_BLOCK_BYTES // (picture.pixels.shape[-1] * picture.pixels.itemsize)))
     )
@@ -100,7 +101,7 @@ def _cut_blocks(
 
 def _denoise_block(block: _Block, report: Callable[[float], None] | None = None) -> np.ndarray:
     settings = block.settings
-    window = replace(block.window, pixels=windows.load(block.window.pixels, settings.workers))
+    window = replace(block.window, pixels=load(block.window.pixels, settings.workers))
 
     def apply(index: int, part: parts.Part) -> np.ndarray:
         model = block.models[index]
@@ -117,4 +118,6 @@ def _denoise_block(block: _Block, report: Callable[[float], None] | None = None)
         )
 
     rows, columns = block.region.inside(block.covered)
-    return join_parts(window, (columns.start, rows.start, *block.region.shape[::-1]), settings.nodata, apply)
+    return join_parts(
+        window, Region(rows.start, columns.start, rows.stop, columns.stop), settings.nodata, apply
+    )

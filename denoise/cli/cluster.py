@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 from denoise.cli import terminal
 from denoise.files.errors import reason
-from denoise.files.extras import INSTALL_DASK, has_dask
+from denoise.files.extras import has_dask, install_hint
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -97,7 +97,7 @@ class Cluster:
 @contextmanager
 def connect(address: str) -> Iterator[Cluster]:
     if not has_dask():
-        raise ValueError(f"--scheduler needs extra packages; run: {INSTALL_DASK}")
+        raise ValueError(f"--scheduler needs extra packages; {install_hint('dask')}")
     if not address.strip():
         raise ValueError("--scheduler needs an address, as in tcp://HOST:8786")
     from distributed import Client

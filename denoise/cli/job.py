@@ -17,11 +17,13 @@ from denoise.cli.terminal import ProgressCallback
 from denoise.files import FileError, atomic_write, check_writable
 from denoise.files.conversion import plan_conversion
 from denoise.files.errors import reason
-from denoise.files.orientation import Box, stored_box
+from denoise.files.orientation import stored_region
 from denoise.files.picture import Picture
 from denoise.files.spool import Scratch, scratch_beside
 from denoise.files.table import Format, format_for_output, identify
-from denoise.files.windows import is_lazy
+from denoise.image.lazy import is_lazy
+from denoise.image.region import Region
+from denoise.notices import for_command
 
 if TYPE_CHECKING:
     from denoise.cli.cluster import Cluster
@@ -75,15 +77,18 @@ def run_job(job: Job, progress: ProgressCallback | None = None, cluster: "Cluste
 def explain(error: Exception, source: Path) -> str:
     if isinstance(error, MemoryError):
         return f"{source}: out of memory; free some, or split the image"
-    return str(error) if isinstance(error, FileError) else f"{source}: {error}"
+    return for_command(error) if isinstance(error, FileError) else f"{source}: {for_command(error)}"
 
 
 def _process(job: Job, cluster: "Cluster | None", cleanup: ExitStack, progress: ProgressCallback) -> Outcome:
-    settings, crop = job.settings, job.settings.crop_box()
+    settings, given = job.settings, job.settings.crop_box()
+    crop = given and Region.from_crop(*given)
     format = _output_format(job)
     check_outputs(job)
     source = read_source(job.source, settings, format)
-    boxes = [crop and stored_box(crop, each.size, each.metadata.orientation) for each in source.pictures]
+    for notice in source.notices:
+        warnings.warn(for_command(notice), stacklevel=1)
+    boxes = [crop and stored_region(crop, each.size, each.metadata.orientation) for each in source.pictures]
     before = cropped(source, boxes, settings, format)
     conversion = plan_conversion(before, job.target, format, as_float=bool(settings.dtype))
     if conversion.losses:
@@ -151,7 +156,7 @@ def check_outputs(job: Job) -> None:
 def _denoise(
     job: Job,
     picture: Picture,
-    box: Box | None,
+    box: Region | None,
     before: Picture,
     cluster: "Cluster | None",
     scratch: Scratch | None,

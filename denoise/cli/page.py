@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from denoise.files.look import as_min_is_black, as_seen
+from denoise.files.appearance import as_min_is_black, as_seen
 from denoise.files.picture import COLOR_SAMPLES, Color, Picture, without_lone_sample
 from denoise.report.photo import photo_report
 from denoise.restore.model import Model

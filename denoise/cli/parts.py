@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from denoise.files.picture import Picture
-from denoise.files.windows import is_lazy
+from denoise.image.lazy import is_lazy
 
 
 @dataclass(frozen=True)

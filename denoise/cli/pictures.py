@@ -11,8 +11,9 @@ import numpy as np
 from denoise.cli import parts
 from denoise.cli.settings import Settings, in_command_terms
 from denoise.cli.terminal import ProgressCallback
-from denoise.files.orientation import Box, cut
+from denoise.files.orientation import cut
 from denoise.files.picture import COLOR_SAMPLES, Picture
+from denoise.image.region import Region
 
 if TYPE_CHECKING:
     from denoise.restore.model import Model
@@ -52,7 +53,11 @@ def fit_picture(
 
 
 def denoise_in_memory(
-    picture: Picture, box: Box | None, models: list["Model"], settings: Settings, progress: ProgressCallback
+    picture: Picture,
+    box: Region | None,
+    models: list["Model"],
+    settings: Settings,
+    progress: ProgressCallback,
 ) -> np.ndarray:
     """Return the result for `box`, in stored coordinates."""
 
@@ -61,7 +66,7 @@ def denoise_in_memory(
         return models[index].apply(
             part.pixels,
             mask=part.mask,
-            crop=box,
+            crop=box and box.crop,
             dtype=settings.dtype,
             workers=settings.workers,
             progress=report,
@@ -71,7 +76,7 @@ def denoise_in_memory(
 
 
 def join_parts(
-    picture: Picture, box: Box | None, nodata: float | None, apply: Callable[[int, parts.Part], np.ndarray]
+    picture: Picture, box: Region | None, nodata: float | None, apply: Callable[[int, parts.Part], np.ndarray]
 ) -> np.ndarray:
     """Put together the picture's pixels in `box` from what `apply` gives there for each numbered part."""
     before, after = cut(picture.pixels, box), None

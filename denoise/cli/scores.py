@@ -6,10 +6,11 @@ from pathlib import Path
 import numpy as np
 
 from denoise.files import FileError, read_image
-from denoise.files.look import appearance
+from denoise.files.appearance import visible_pixels
 from denoise.files.options import ReadOptions
-from denoise.files.orientation import Box, cut
+from denoise.files.orientation import cut
 from denoise.files.picture import Picture
+from denoise.image.region import Region
 from denoise.metrics import SSIM_WINDOW, default_range, psnr, ssim
 
 
@@ -32,16 +33,16 @@ class Reference:
     @classmethod
     def load(cls, path: Path, noisy: Picture, options: ReadOptions) -> "Reference":
         pixels, data_range = in_units_of(noisy, read_image(path, options).pictures[0])
-        shape = appearance(noisy).shape
+        shape = visible_pixels(noisy).shape
         if pixels.shape != shape:
             sizes = f"is {_describe(pixels.shape)}, but the image is {_describe(shape)}"
             raise FileError(path, f"{sizes}; give a reference of the same size and channels")
         return cls(pixels, data_range or default_range(pixels))
 
-    def score(self, noisy: Picture, denoised: Picture, box: Box | None) -> Scores:
+    def score(self, noisy: Picture, denoised: Picture, box: Region | None) -> Scores:
         """`denoised` holds only `box`, a region of the upright image."""
         clean = cut(self.pixels, box)
-        pair = cut(appearance(noisy), box), appearance(denoised)
+        pair = cut(visible_pixels(noisy), box), visible_pixels(denoised)
         before, after = (psnr(clean, image, data_range=self.data_range) for image in pair)
         if min(clean.shape[-3:-1]) < SSIM_WINDOW:
             return Scores(before, after, None, None, self.data_range)
@@ -52,8 +53,8 @@ class Reference:
 def in_units_of(noisy: Picture, clean: Picture) -> tuple[np.ndarray, float | None]:
     """Return the reference's pixels at the image's bit depth, and the range for PSNR if the files fix it."""
     if clean.pixels.dtype.kind == noisy.pixels.dtype.kind == "u" and clean.white != noisy.white:
-        return appearance(clean) * np.float32(noisy.white / clean.white), noisy.white
-    return appearance(clean), noisy.maximum
+        return visible_pixels(clean) * np.float32(noisy.white / clean.white), noisy.white
+    return visible_pixels(clean), noisy.maximum
 
 
 def _describe(shape: tuple[int, ...]) -> str:

@@ -7,12 +7,13 @@ from pathlib import Path
 
 from denoise.cli.settings import Settings
 from denoise.files import read_image, windows
-from denoise.files.orientation import Box, cut
+from denoise.files.orientation import cut
 from denoise.files.picture import Picture
 from denoise.files.previews import without_previews
 from denoise.files.reading import ImageFile
 from denoise.files.table import Format
-from denoise.files.windows import is_lazy
+from denoise.image.lazy import is_lazy, load
+from denoise.image.region import Region
 
 
 def read_source(path: Path, settings: Settings, format: Format) -> ImageFile:
@@ -26,7 +27,7 @@ def read_source(path: Path, settings: Settings, format: Format) -> ImageFile:
     return source
 
 
-def cropped(source: ImageFile, boxes: list[Box | None], settings: Settings, format: Format) -> ImageFile:
+def cropped(source: ImageFile, boxes: list[Region | None], settings: Settings, format: Format) -> ImageFile:
     """The noisy pixels that the output will stand for. Those that are to be streamed stay lazy."""
     if not settings.crop:
         return source
@@ -37,7 +38,7 @@ def cropped(source: ImageFile, boxes: list[Box | None], settings: Settings, form
     is_large = sum(picture.pixels.nbytes for picture in pictures) > windows.LARGE
     if not (is_large and _can_stream(settings, format)):
         _check_fits_memory(pictures, settings)
-        pictures = [replace(each, pixels=windows.load(each.pixels, settings.workers)) for each in pictures]
+        pictures = [replace(each, pixels=load(each.pixels, settings.workers)) for each in pictures]
     return replace(source, pictures=tuple(pictures))
 
 

@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any, TextIO
 
+from denoise.notices import for_command
+
 ProgressCallback = Callable[[str, float], None]
 
 
@@ -25,11 +27,11 @@ def notice(message: object) -> None:
 
 
 def warning(message: object) -> None:
-    notice(f"warning: {message}")
+    notice(f"warning: {for_command(message)}")
 
 
 def error(message: object) -> None:
-    notice(f"error: {message}")
+    notice(f"error: {for_command(message)}")
 
 
 def _line(message: object, stream: TextIO) -> None:

@@ -11,7 +11,9 @@ from pathlib import Path
 
 from denoise.files.errors import FileError, reason
 from denoise.files.table import ZARR
+from denoise.notices import Option
 
+_OUTPUT = Option("output")
 _unfinished: set[Path] = set()
 unless_abandoned = threading.Lock()
 """Held while files are made or renamed. `abandon_writes` takes it for good."""
@@ -32,10 +34,12 @@ def check_folder(folder: Path, names: Iterable[str], inputs: Sequence[Path], *, 
     """Likewise for the files `names` in a folder, which may not exist yet and is not made."""
     missing = [each for each in (folder, *folder.parents) if not each.exists()]
     if not missing and not folder.is_dir():
-        raise FileError(folder, "is a file; give -o a folder")
+        raise FileError(folder, "is a file; give ", _OUTPUT, " a folder")
     for path in missing[-1:] or [folder / name for name in names]:
         if path.exists() and any(source.exists() and path.samefile(source) for source in inputs):
-            raise FileError(path, "is an input, and a result would replace it; give -o another folder")
+            raise FileError(
+                path, "is an input, and a result would replace it; give ", _OUTPUT, " another folder"
+            )
         check_writable(path, overwrite=overwrite)
 
 
@@ -139,7 +143,8 @@ def _check_replaceable(path: Path, overwrite: bool) -> None:
     if not (path.is_file() or (_is_array_name(path) and _holds_one_array(path))):
         raise FileError(path, "is a folder or a device, not a file; choose another name")
     if not overwrite:
-        raise FileError(path, "already exists; pass --overwrite to replace it, or choose another name")
+        remedy = "pass ", Option("overwrite", True), " to replace it, or choose another name"
+        raise FileError(path, "already exists; ", *remedy)
     if not os.access(path, os.W_OK):
         raise FileError(path, "is read-only; make it writable, or choose another name")
 

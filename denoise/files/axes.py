@@ -4,6 +4,7 @@ import numpy as np
 
 from denoise.files.errors import UnsupportedError
 from denoise.files.windows import with_last_axis
+from denoise.notices import InputError, Option
 
 AXES_HELP = "Y and X, C for separate channels, S for RGB(A) samples, and Z or T for frames"
 
@@ -11,24 +12,24 @@ AXES_HELP = "Y and X, C for separate channels, S for RGB(A) samples, and Z or T 
 def check_axes(axes: str) -> None:
     counts = [axes.count(letter) for letter in "YXCS"]
     if not (axes.isascii() and axes.isalpha()) or counts[:2] != [1, 1] or max(counts) > 1:
-        raise ValueError(f"--axes {axes} is not valid; give one letter for each axis: {AXES_HELP}")
+        raise InputError(Option("axes", axes), f" is not valid; give one letter for each axis: {AXES_HELP}")
 
 
 def check_axes_fit(axes: str, shape: tuple[int, ...]) -> None:
     if len(axes) != len(shape):
-        raise UnsupportedError(f"has the shape {shape}, but --axes names {len(axes)} axes; give {len(shape)}")
+        problem = Option("axes"), f" names {len(axes)} axes; give {len(shape)}"
+        raise UnsupportedError(f"has the shape {shape}, but ", *problem)
     if "S" in axes and shape[axes.index("S")] > 4:
-        raise UnsupportedError(f"has the shape {shape}, too many samples for RGB(A); in --axes use C, not S")
+        remedy = "in ", Option("axes"), " use C, not S"
+        raise UnsupportedError(f"has the shape {shape}, too many samples for RGB(A); ", *remedy)
 
 
 def plain_axes(shape: tuple[int, ...]) -> str:
     """The axes of a bare array that can only be a grey or an RGB image."""
     if shape[2:] not in ((), (1,), (3,)):
         example = {3: "YXC" if shape[-1] <= 4 else "ZYX", 4: "ZCYX"}.get(len(shape), "TZCYX")
-        raise UnsupportedError(
-            f"has the shape {shape}, which can be read in several ways; "
-            f"name its axes, as in --axes {example} ({AXES_HELP})"
-        )
+        remedy = "name its axes, as in ", Option("axes", example), f" ({AXES_HELP})"
+        raise UnsupportedError(f"has the shape {shape}, which can be read in several ways; ", *remedy)
     return "YXS"[: len(shape)]
 
 

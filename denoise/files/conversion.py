@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from denoise.files import look
+from denoise.files import appearance
 from denoise.files.atomic import atomic_write
 from denoise.files.errors import FileError, reason
 from denoise.files.exif import with_orientation
@@ -66,14 +66,14 @@ class Conversion:
 
     def _fit(self, picture: Picture, changes: _Changes) -> Picture:
         if self.format.depths and not self.same_format:
-            picture = look.as_straight_alpha(replace(picture, maximum=changes.white or picture.maximum))
-            picture = look.as_min_is_black(picture)
+            picture = appearance.as_straight_alpha(replace(picture, maximum=changes.white or picture.maximum))
+            picture = appearance.as_min_is_black(picture)
         if changes.color != picture.color:
-            picture = look.as_color(picture, changes.color)
+            picture = appearance.as_color(picture, changes.color)
         if picture.alpha is not None and not self.format.alpha:
-            picture = look.on_white(picture)
+            picture = appearance.on_white(picture)
         if changes.bits is not None:
-            picture = look.as_depth(picture, changes.bits)
+            picture = appearance.as_depth(picture, changes.bits)
 
         blanks: dict[str, Any] = dict.fromkeys(changes.dropped)
         metadata = replace(picture.metadata, **blanks)

@@ -2,18 +2,21 @@
 
 from os import PathLike
 
+from denoise.notices import InputError
 
-class FileError(ValueError):
+
+class FileError(InputError):
     """A file cannot be used. The message is one line: the file, the cause and the remedy."""
 
-    def __init__(self, path: str | PathLike[str], problem: str) -> None:
-        super().__init__(path, problem)
+    def __init__(self, path: str | PathLike[str], *problem: object) -> None:
+        super().__init__(path, *problem)
 
-    def __str__(self) -> str:
-        return "{}: {}".format(*self.args)
+    @property
+    def parts(self) -> tuple[object, ...]:
+        return self.args[0], ": ", *self.args[1:]
 
 
-class UnsupportedError(ValueError):
+class UnsupportedError(InputError):
     """A sound file asks for something that cannot be done. The caller adds the file's name."""
 
 

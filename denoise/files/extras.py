@@ -1,8 +1,11 @@
-"""The optional packages behind large images and clusters."""
+"""The optional packages."""
 
 from importlib.util import find_spec
 
-INSTALL_DASK = 'pip install "ksvd-denoise[dask]"'
+
+def install_hint(extra: str) -> str:
+    # The project is on no package index, where its name could be anyone's.
+    return f'run in the checkout of denoise: pip install ".[{extra}]"'
 
 
 def has_dask() -> bool:

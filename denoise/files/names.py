@@ -7,6 +7,7 @@ from pathlib import Path
 
 from denoise.files.errors import FileError
 from denoise.files.table import BY_SUFFIX, is_zarr
+from denoise.notices import Option
 
 OUTPUT_MARK = ".denoised"
 
@@ -66,5 +67,6 @@ def is_output(path: Path) -> bool:
 
 
 def no_images(folder: Path, recursive: bool) -> FileError:
-    remedy = "check the name" if recursive else "check the name, or pass --recursive to look in its folders"
-    return FileError(folder, f"holds no images in a supported format, apart from any results; {remedy}")
+    other = () if recursive else (", or pass ", Option("recursive", True), " to look in its folders")
+    problem = "holds no images in a supported format, apart from any results; check the name"
+    return FileError(folder, problem, *other)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from denoise.files.errors import UnsupportedError
+from denoise.notices import Notice, Option
 
 MAX_MEGAPIXELS = 250.0
 
@@ -13,14 +14,16 @@ class ReadOptions:
     axes: str | None = None  # for TIFF, NumPy and Zarr files
     lazy: bool = False  # whether a large TIFF or a Zarr array may stay on disk, as a Dask array
 
-    def check_size(self, pixels: float, remedy: str = "") -> None:
+    def check_size(self, pixels: float, remedy: str | Notice = "") -> None:
         """Refuse a header's claim before any memory is spent on it."""
         if pixels > self.max_megapixels * 1e6:
             raise self.too_large(f"{pixels / 1e6:,.6g} megapixels, ", remedy)
 
-    def too_large(self, claim: str = "", remedy: str = "") -> UnsupportedError:
-        other = f"; or, {remedy}" if remedy else ""
+    def too_large(self, claim: str = "", remedy: str | Notice = "") -> UnsupportedError:
+        other = ("; or, ", remedy) if remedy else ()
         return UnsupportedError(
             f"claims {claim}more than the limit of {self.max_megapixels:g} megapixels; "
-            f"if that is right and memory allows, raise the limit with --max-megapixels{other}"
+            "if that is right and memory allows, raise the limit with ",
+            Option("max_megapixels"),
+            *other,
         )

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-Box = tuple[int, int, int, int]  # x, y, width, height
+from denoise.image.region import Region
+from denoise.notices import InputError, Option
 
 # To show a stored image: whether to transpose it, then to reverse its rows, and its columns.
 _STEPS = {
@@ -32,23 +33,18 @@ def from_upright(pixels: np.ndarray, orientation: int) -> np.ndarray:
     return to_upright(pixels, {6: 8, 8: 6}.get(orientation, orientation))
 
 
-def stored_box(box: Box, stored_size: tuple[int, int], orientation: int) -> Box:
+def stored_region(region: Region, stored_size: tuple[int, int], orientation: int) -> Region:
     """Find a region of the upright image among the stored pixels."""
     transpose, rows, columns = _STEPS[orientation]
-    full_width, full_height = stored_size[::-1] if transpose else stored_size
-    x, y, width, height = box
-    if x + width > full_width or y + height > full_height:
-        raise ValueError(
-            f"--crop {x},{y},{width},{height} reaches outside the image, "
-            f"which is {full_width} wide and {full_height} high; choose a region inside it"
-        )
-    x = full_width - x - width if columns else x
-    y = full_height - y - height if rows else y
-    return (y, x, height, width) if transpose else (x, y, width, height)
+    width, height = stored_size[::-1] if transpose else stored_size
+    top, left, bottom, right = region
+    if right > width or bottom > height:
+        problem = f" reaches outside the image, which is {width} wide and {height} high"
+        raise InputError(Option("crop", region.crop), problem, "; choose a region inside it")
+    left, right = (width - right, width - left) if columns else (left, right)
+    top, bottom = (height - bottom, height - top) if rows else (top, bottom)
+    return Region(left, top, right, bottom) if transpose else Region(top, left, bottom, right)
 
 
-def cut(pixels: np.ndarray, box: Box | None) -> np.ndarray:
-    if box is None:
-        return pixels
-    x, y, width, height = box
-    return pixels[..., y : y + height, x : x + width, :]
+def cut(pixels: np.ndarray, region: Region | None) -> np.ndarray:
+    return pixels if region is None else pixels[..., *region.slices, :]

@@ -1,9 +1,12 @@
 """The pixels of a file and what they mean, in one form for every format."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
+
+from denoise.image.region import Region
+from denoise.notices import Notice
 
 Color = Literal["grey", "rgb", "cmyk"]
 COLOR_SAMPLES = {"grey": 1, "rgb": 3, "cmyk": 4}
@@ -25,6 +28,7 @@ class Metadata:
     native: Any = None  # the format's own blocks, which only its own writer understands
     native_names: tuple[str, ...] = ()  # what users would miss of those in another format
     lost: tuple[str, ...] = ()  # what the file holds and no output will
+    notices: tuple[Notice, ...] = ()  # what else its reader has to tell the user
 
     def frame_duration(self, index: int) -> float:
         """Milliseconds; a stack that becomes an animation runs at ten frames a second."""
@@ -65,6 +69,10 @@ class Picture:
         return self.pixels.shape[-2], self.pixels.shape[-3]
 
     @property
+    def bounds(self) -> Region:
+        return Region.from_crop(0, 0, *self.size)
+
+    @property
     def frame_count(self) -> int:
         return int(np.prod(self.pixels.shape[:-3]))
 
@@ -85,6 +93,9 @@ class Picture:
     def frames(self) -> list[np.ndarray]:
         """Views of shape (height, width, samples), in the file's order."""
         return [self.pixels[index] for index in np.ndindex(self.pixels.shape[:-3])]
+
+    def first_frame(self) -> "Picture":
+        return replace(self, pixels=self.pixels[(0,) * (self.pixels.ndim - 3)], frame_axes="")
 
 
 def without_lone_sample(pixels: np.ndarray) -> np.ndarray:

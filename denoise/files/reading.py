@@ -1,22 +1,27 @@
 """Reading a file of any format."""
 
 import os
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
+from denoise.files.appearance import as_seen, visible_pixels
 from denoise.files.errors import FileError, UnsupportedError, reason
-from denoise.files.look import appearance, as_seen
 from denoise.files.options import ReadOptions
 from denoise.files.picture import Picture, without_lone_sample
 from denoise.files.table import Format, identify
+from denoise.notices import Notice
 
 
 @dataclass(frozen=True)
 class ImageFile:
     format: Format
     pictures: tuple[Picture, ...]  # several where pages or views differ
+
+    @property
+    def notices(self) -> list[Notice]:
+        return list(dict.fromkeys(notice for picture in self.pictures for notice in picture.metadata.notices))
 
 
 def read_image(path: str | os.PathLike[str], options: ReadOptions | None = None) -> ImageFile:
@@ -31,7 +36,7 @@ def read_image(path: str | os.PathLike[str], options: ReadOptions | None = None)
     except FileError:
         raise
     except UnsupportedError as error:
-        raise FileError(path, str(error)) from error
+        raise FileError(path, *error.parts) from error
     except MemoryError as error:
         raise FileError(path, "does not fit in memory; free some, or split the image") from error
     except Exception as error:  # on damaged data, decoders raise nearly every kind of exception
@@ -51,7 +56,6 @@ def is_large_tiff(path: Path) -> bool:
 
 def read_picture(path: str | os.PathLike[str], options: ReadOptions | None = None) -> np.ndarray:
     """A file's first frame as it looks: upright, (H, W) or (H, W, 3), in its own dtype, laid on white."""
-    picture = read_image(path, options).pictures[0]
-    first = replace(picture, pixels=picture.frames()[0], frame_axes="")
-    pixels = without_lone_sample(appearance(as_seen(first)))
+    first = read_image(path, options).pictures[0].first_frame()
+    pixels = without_lone_sample(visible_pixels(as_seen(first)))
     return np.require(pixels, pixels.dtype.newbyteorder("="), ["C", "W"])

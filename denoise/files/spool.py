@@ -14,6 +14,7 @@ import numpy as np
 
 from denoise.files.errors import FileError, reason
 from denoise.files.windows import Slices, Window, as_lazy, read_rows
+from denoise.notices import Option
 
 
 class Spool(Slices):
@@ -73,7 +74,7 @@ def scratch_beside(target: Path, size: int) -> Iterator[Scratch]:
     needed, free = 2 * size, shutil.disk_usage(folder).free
     if needed > free:
         room = f"needs up to {needed / 1e9:,.1f} GB with its working space, and {free / 1e9:,.1f} GB are free"
-        raise FileError(target, f"{room}; choose another disk with -o")
+        raise FileError(target, f"{room}; choose another disk with ", Option("output"))
     try:
         with tempfile.TemporaryFile(dir=folder, prefix=".denoise-") as file:
             yield Scratch(file)

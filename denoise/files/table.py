@@ -10,7 +10,7 @@ from types import ModuleType
 from typing import Literal
 
 from denoise.files.errors import FileError, reason
-from denoise.files.extras import INSTALL_DASK, has_dask
+from denoise.files.extras import has_dask, install_hint
 
 
 @dataclass(frozen=True)
@@ -116,7 +116,7 @@ def format_for_output(path: Path) -> Format:
 
 def _installed(format: Format, path: Path) -> Format:
     if format.name == "HEIC" and find_spec("pillow_heif") is None:
-        raise FileError(path, 'HEIC needs an extra package; run: pip install "ksvd-denoise[heic]"')
+        raise FileError(path, f"HEIC needs an extra package; {install_hint('heic')}")
     if format is ZARR and not has_dask():
-        raise FileError(path, f"Zarr needs extra packages; run: {INSTALL_DASK}")
+        raise FileError(path, f"Zarr needs extra packages; {install_hint('dask')}")
     return format

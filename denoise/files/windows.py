@@ -1,18 +1,15 @@
 """Pixels that stay on disk and are read a window at a time, through Dask."""
 
-import os
 from typing import IO, Any
 
 import numpy as np
+
+from denoise.image.lazy import is_lazy
 
 LARGE = 2**27
 """Files with more bytes of pixels than this are worked through tile by tile."""
 
 Window = tuple[slice, ...]
-
-
-def is_lazy(pixels: Any) -> bool:
-    return hasattr(pixels, "__dask_graph__")
 
 
 def as_lazy(source: Any, chunks: tuple[int, ...]) -> Any:
@@ -28,15 +25,6 @@ def with_last_axis(array: Any) -> Any:
     if not is_lazy(array):
         return array[..., None]
     return array.map_blocks(np.expand_dims, -1, new_axis=array.ndim, meta=array._meta[..., None])
-
-
-def load(pixels: Any, threads: int | None = 1) -> np.ndarray:
-    """Read lazy pixels in this process, also where it is a cluster's worker."""
-    if not is_lazy(pixels):
-        return pixels
-    # Each thread holds a chunk, and a few decode faster than any number of cores can denoise.
-    threads = min(threads or os.cpu_count() or 1, 4)
-    return pixels.compute(scheduler="threads" if threads > 1 else "synchronous", num_workers=threads)
 
 
 class Slices:

@@ -80,8 +80,8 @@ def test_bad_input_gets_one_clear_line(arguments, expected):
 def test_heic_without_its_extra_names_the_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "pillow_heif", None)
     Path("phone.heic").write_bytes(b"\0\0\0\x18ftypheic\0\0\0\0mif1heic")
-    assert 'pip install "ksvd-denoise[heic]"' in run("phone.heic").refusal()
-    assert 'pip install "ksvd-denoise[heic]"' in run("photo.jpg", "-o", "out.heic").refusal()
+    assert 'pip install ".[heic]"' in run("phone.heic").refusal()
+    assert 'pip install ".[heic]"' in run("photo.jpg", "-o", "out.heic").refusal()
 
 
 @pytest.mark.parametrize("name", MAKERS)

@@ -152,9 +152,7 @@ def test_without_the_extra_the_install_command_is_named():
     large, small, array = finish(start("a.tif", "small.tif", "b.zarr", *options, before=WITHOUT_DASK)).records
     cluster = finish(start("a.tif", "--scheduler", "tcp://127.0.0.1:1", before=WITHOUT_DASK)).refusal()
     assert small["status"] == "done"
-    assert all(
-        'pip install "ksvd-denoise[dask]"' in line for line in (large["error"], array["error"], cluster)
-    )
+    assert all('pip install ".[dask]"' in line for line in (large["error"], array["error"], cluster))
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,8 @@ import tifffile
 from PIL import Image, ImageOps
 
 from denoise.files import FileError, read_image, read_picture
-from denoise.files.orientation import cut, from_upright, stored_box, to_upright
+from denoise.files.orientation import cut, from_upright, stored_region, to_upright
+from denoise.image.region import Region
 from tests.files.samples import SRGB, XMP, camera_exif, convert, error, noisy, save, scene, with_alpha
 
 LOSSLESS = [".png", ".tif", ".webp", ".bmp", ".ppm", ".npy"]
@@ -97,11 +98,11 @@ def test_every_orientation_looks_the_same_afterwards(tmp_path, suffix, orientati
 
 
 @pytest.mark.parametrize("orientation", range(1, 9))
-def test_a_stored_box_holds_the_pixels_of_the_upright_box(orientation):
-    stored, box = noisy(scene()), (3, 5, 20, 11)
+def test_a_stored_region_holds_the_pixels_of_the_upright_one(orientation):
+    stored, box = noisy(scene()), Region.from_crop(3, 5, 20, 11)
     upright = to_upright(stored, orientation)
     np.testing.assert_array_equal(from_upright(upright, orientation), stored)
-    region = cut(stored, stored_box(box, (64, 48), orientation))
+    region = cut(stored, stored_region(box, (64, 48), orientation))
     np.testing.assert_array_equal(to_upright(region, orientation), cut(upright, box))
 
 

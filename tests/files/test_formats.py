@@ -162,7 +162,7 @@ def test_an_erased_thumbnail_leaves_no_trace(reference_data):
 def test_an_array_comes_back_in_its_own_axis_order(tmp_path, shape, axes):
     array = np.random.default_rng(0).random(shape).astype(">f4")
     source = save(tmp_path / "a.npy", array)
-    with pytest.raises(FileError, match="--axes"):
+    with pytest.raises(FileError, match="axes="):
         read_image(source)
     assert read_image(source, ReadOptions(axes=axes)).pictures[0].size == (9, 8)
     convert(source, tmp_path / "b.npy", ReadOptions(axes=axes))

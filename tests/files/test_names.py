@@ -26,5 +26,5 @@ def test_each_file_is_listed_once(folder):
 
 
 def test_a_folder_without_images_suggests_recursion(tmp_path):
-    with pytest.raises(FileError, match="--recursive"):
+    with pytest.raises(FileError, match="recursive=True"):
         find_images([tmp_path])

@@ -9,6 +9,7 @@ import tifffile
 from denoise.files import FileError, read_image, windows
 from denoise.files.formats.tiff import segments, streaming
 from denoise.files.options import ReadOptions
+from denoise.image.lazy import is_lazy, load
 from tests.files.samples import SRGB, XMP, convert, save
 
 LAZY = ReadOptions(lazy=True)
@@ -75,9 +76,9 @@ def description(path):
 def test_a_tiff_by_windows_is_read_and_written_as_a_whole_one(tmp_path, shape, dtype, options):
     source = save(tmp_path / "a.tif", values(shape, dtype), **options)
     (lazy,), (whole,) = read_image(source, LAZY).pictures, read_image(source).pictures
-    assert windows.is_lazy(lazy.pixels)
+    assert is_lazy(lazy.pixels)
     part = pickle.loads(pickle.dumps(lazy.pixels[..., 13:41, 5:59, :]))
-    np.testing.assert_array_equal(windows.load(part), whole.pixels[..., 13:41, 5:59, :], strict=True)
+    np.testing.assert_array_equal(load(part), whole.pixels[..., 13:41, 5:59, :], strict=True)
 
     streamed, ordinary = tmp_path / "b.tif", tmp_path / "c.tif"
     assert convert(source, streamed, LAZY) == convert(source, ordinary)
@@ -103,7 +104,7 @@ def test_the_size_limit_holds_only_for_what_is_decoded_whole(tmp_path, monkeypat
     source = save(tmp_path / "a.tif", values((50, 70), "u2"), compression="zlib")
     assert read_image(source, options).pictures[0].size == (70, 50)
     monkeypatch.setattr(segments, "_LARGEST_SEGMENT", 1000)
-    with pytest.raises(FileError, match=r"--max-megapixels.*save it in tiles"):
+    with pytest.raises(FileError, match=r"max_megapixels.*save it in tiles"):
         read_image(source, options)
 
 
@@ -112,4 +113,4 @@ def test_a_file_that_changes_between_windows_is_not_mixed_with_its_successor(tmp
     pixels = read_image(source, LAZY).pictures[0].pixels
     save(source, values((60, 70), "u2"))
     with pytest.raises(FileError, match="changed while"):
-        windows.load(pixels)
+        load(pixels)

@@ -1,5 +1,6 @@
 """What the formats that go through Pillow share."""
 
+import threading
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -14,23 +15,25 @@ from denoise.files.exif import read_orientation, with_prefix
 from denoise.files.options import ReadOptions
 from denoise.files.picture import Metadata, Picture, without_lone_sample
 
+_changing_pillow = threading.RLock()  # its size limit belongs to the whole process
+
 
 @contextmanager
 def open_image(opener: Callable[..., Any], path: Path, options: ReadOptions) -> Iterator[Any]:
     """Open a file with one Pillow plugin, under our size limit instead of Pillow's."""
-    previous = Image.MAX_IMAGE_PIXELS
-    Image.MAX_IMAGE_PIXELS = int(min(options.max_megapixels * 1e6, 2**62) / 2)  # it raises at twice this
-    try:
-        with warnings.catch_warnings(), path.open("rb") as file:
-            # Pillow's complaints about metadata do not apply to blocks that are copied as they are.
-            warnings.simplefilter("ignore")
-            with opener(file) as image:
+    with _changing_pillow, warnings.catch_warnings():
+        # Pillow's complaints about metadata do not apply to blocks that are copied as they are.
+        warnings.filterwarnings("ignore", module="PIL")
+        previous = Image.MAX_IMAGE_PIXELS
+        Image.MAX_IMAGE_PIXELS = int(min(options.max_megapixels * 1e6, 2**62) / 2)  # it raises at twice this
+        try:
+            with path.open("rb") as file, opener(file) as image:
                 options.check_size(image.width * image.height)
                 yield image
-    except Image.DecompressionBombError:
-        raise options.too_large() from None
-    finally:
-        Image.MAX_IMAGE_PIXELS = previous
+        except Image.DecompressionBombError:
+            raise options.too_large() from None
+        finally:
+            Image.MAX_IMAGE_PIXELS = previous
 
 
 def to_array(image: Image.Image, mode: str, out: np.ndarray | None = None) -> np.ndarray:

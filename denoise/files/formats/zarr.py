@@ -15,6 +15,7 @@ from denoise.files.errors import FileError, UnsupportedError, reason
 from denoise.files.options import ReadOptions
 from denoise.files.picture import Metadata, Picture
 from denoise.files.table import is_zarr
+from denoise.image.lazy import load
 
 _CHUNK_SIDE = 512
 _PIECE_BYTES = 2**25
@@ -22,9 +23,9 @@ _LETTERS = {letter.lower(): letter for letter in "YXCSZTIQ"} | {"channel": "C", 
 
 
 @dataclass(frozen=True)
-class Layout:
+class ZarrStorage:
     axes: str
-    storage: dict[str, Any]  # arguments of zarr.create_array
+    arguments: dict[str, Any]  # of zarr.create_array
 
 
 def read(path: Path, options: ReadOptions) -> list[Picture]:
@@ -49,24 +50,24 @@ def read(path: Path, options: ReadOptions) -> list[Picture]:
     # Tiny chunks are read several at a time.
     sides = zip(array.chunks, axes, strict=True)
     chunks = tuple(side * max(1, _CHUNK_SIDE // side) if axis in "YX" else side for side, axis in sides)
-    pixels = from_stored(windows.as_lazy(_Windows(path, array), chunks), axes)
+    pixels = from_stored(windows.as_lazy(_ZarrWindows(path, array), chunks), axes)
     if not options.lazy or pixels.nbytes <= windows.LARGE:
         options.check_size(math.prod(pixels.shape[:-1]))
-        pixels = windows.load(pixels, None)
-    storage = {"chunks": array.chunks, "shards": array.shards, "fill_value": array.fill_value}
-    storage |= {"attributes": array.attrs.asdict(), "zarr_format": array.metadata.zarr_format}
-    storage["dimension_names"] = getattr(array.metadata, "dimension_names", None)
+        pixels = load(pixels, None)
+    arguments = {"chunks": array.chunks, "shards": array.shards, "fill_value": array.fill_value}
+    arguments |= {"attributes": array.attrs.asdict(), "zarr_format": array.metadata.zarr_format}
+    arguments["dimension_names"] = getattr(array.metadata, "dimension_names", None)
     names_lost = ("Zarr attributes",) if array.attrs else ()
-    metadata = Metadata(native=Layout(axes, storage), native_names=names_lost)
+    metadata = Metadata(native=ZarrStorage(axes, arguments), native_names=names_lost)
     return [Picture.from_samples(pixels, frame_axes=frame_axes(axes), metadata=metadata)]
 
 
 def write(path: Path, pictures: list[Picture], quality: int | None) -> None:
     (picture,) = pictures
-    native = picture.metadata.native or _new_layout(picture)
+    native = picture.metadata.native or _new_storage(picture)
     pixels = to_stored(picture.pixels, native.axes)
     with unless_abandoned:  # Zarr would make the deleted folder again
-        array = zarr.create_array(path, shape=pixels.shape, dtype=pixels.dtype, **native.storage)
+        array = zarr.create_array(path, shape=pixels.shape, dtype=pixels.dtype, **native.arguments)
     # A piece is a run of whole chunks or shards, so that each is coded once.
     piece = list(array.shards or array.chunks)
     for axis in reversed(range(array.ndim)):
@@ -74,12 +75,12 @@ def write(path: Path, pictures: list[Picture], quality: int | None) -> None:
         piece[axis] *= min(fitting, -(-array.shape[axis] // piece[axis]))
     for cell in np.ndindex(*(-(-length // side) for length, side in zip(array.shape, piece, strict=True))):
         window = tuple(slice(at * side, (at + 1) * side) for at, side in zip(cell, piece, strict=True))
-        values = windows.load(pixels[window])
+        values = load(pixels[window])
         with unless_abandoned:
             array[window] = values
 
 
-class _Windows(windows.Slices):
+class _ZarrWindows(windows.Slices):
     def __init__(self, path: Path, array: zarr.Array) -> None:
         self.shape, self.dtype = array.shape, array.dtype
         self._name, self._path, self._array = str(path), path.resolve(), array
@@ -118,7 +119,7 @@ def _named_axes(names: list[Any]) -> str | None:
     return axes
 
 
-def _new_layout(picture: Picture) -> Layout:
+def _new_storage(picture: Picture) -> ZarrStorage:
     samples = picture.pixels.shape[-1]
     last = "" if samples == 1 else "C" if picture.bands or picture.color == "cmyk" else "S"
     axes = picture.frame_axes + "YX" + ("S" if last else "")
@@ -128,4 +129,4 @@ def _new_layout(picture: Picture) -> Layout:
         samples,
     )
     names = [*(picture.frame_axes + "YX" + last).lower()]
-    return Layout(axes, {"chunks": chunks[: len(axes)], "dimension_names": names})
+    return ZarrStorage(axes, {"chunks": chunks[: len(axes)], "dimension_names": names})

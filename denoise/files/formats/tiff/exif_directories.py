@@ -8,7 +8,7 @@ import tifftools
 from tifftools.tifftools import read_ifd, write_ifd
 
 from denoise.files.exif import PREFIX, byte_order
-from denoise.files.formats.tiff.layout import (
+from denoise.files.formats.tiff.storage import (
     DESCRIPTION,
     EXIF,
     GPS,

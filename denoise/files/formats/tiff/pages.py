@@ -14,7 +14,7 @@ from tifffile import TiffFile
 
 from denoise.files.errors import UnsupportedError
 from denoise.files.formats.tiff import ome
-from denoise.files.formats.tiff.layout import ICC, ORIENTATION
+from denoise.files.formats.tiff.storage import ICC, ORIENTATION
 from denoise.files.options import ReadOptions
 from denoise.files.table import RAW_ADVICE
 

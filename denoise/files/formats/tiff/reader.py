@@ -1,7 +1,6 @@
 """Reading TIFF."""
 
 import math
-import warnings
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -13,13 +12,15 @@ from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TiffFile
 from denoise.files import windows
 from denoise.files.axes import check_axes_fit, frame_axes, from_stored
 from denoise.files.errors import UnsupportedError
-from denoise.files.extras import INSTALL_DASK, has_dask
+from denoise.files.extras import has_dask, install_hint
 from denoise.files.formats.tiff.pages import Stack, find_stacks, open_tiff
 from denoise.files.formats.tiff.segments import has_windows, lazy_stack
-from denoise.files.formats.tiff.tags import COLORS, read_layout, read_metadata
+from denoise.files.formats.tiff.tags import COLORS, read_metadata, read_storage
 from denoise.files.options import ReadOptions
 from denoise.files.picture import COLOR_SAMPLES, Picture
 from denoise.files.table import RAW_ADVICE
+from denoise.image.lazy import is_lazy
+from denoise.notices import Notice, Option
 
 _MOST_PIXELS_PER_BYTE = 2**15  # as in a file that leaves all its 512×512 tiles empty
 
@@ -39,7 +40,8 @@ def read(path: Path, options: ReadOptions) -> list[Picture]:
             for stack, waits in zip(stacks, lazy, strict=True)
         )
         return [
-            _read_picture(file, *each, lost) for each in zip(stacks, arrays, axes, photometrics, strict=True)
+            _read_picture(file, *each, lost, options)
+            for each in zip(stacks, arrays, axes, photometrics, strict=True)
         ]
 
 
@@ -56,8 +58,6 @@ def _axes(stack: Stack, given: str | None) -> str:
     if given and (len(given) == len(stack.axes) or set(stack.axes) & set("IQ")):
         check_axes_fit(given, stack.shape)
         return given
-    if given:
-        warnings.warn(f"--axes {given} does not fit the file's own {stack.axes}, which is used", stacklevel=1)
     return stack.axes
 
 
@@ -69,7 +69,7 @@ def _stay_on_disk(stacks: list[Stack], axes: list[str], options: ReadOptions) ->
         lazy = list(map(has_windows, stacks, axes))
         remedy = "to work a tile at a time, save it in tiles"
     elif is_wanted:
-        remedy = f"to work a tile at a time, run: {INSTALL_DASK}"
+        remedy = f"to work a tile at a time, {install_hint('dask')}"
     options.check_size(
         sum(stack.pixel_count for stack, waits in zip(stacks, lazy, strict=True) if not waits), remedy
     )
@@ -77,19 +77,28 @@ def _stay_on_disk(stacks: list[Stack], axes: list[str], options: ReadOptions) ->
 
 
 def _read_picture(
-    file: TiffFile, stack: Stack, array: Any, axes: str, photometric: int, lost: list[str]
+    file: TiffFile,
+    stack: Stack,
+    array: Any,
+    axes: str,
+    photometric: int,
+    lost: list[str],
+    options: ReadOptions,
 ) -> Picture:
     page = stack.pages[0]
-    native = read_layout(file, stack, axes, photometric)
+    native = read_storage(file, stack, axes, photometric)
     metadata = read_metadata(file, stack, native, lost)
+    if options.axes and options.axes != axes:
+        notice = Notice(Option("axes", options.axes), f" does not fit the file's own {axes}, which is used")
+        metadata = replace(metadata, notices=(notice,))
 
     pixels = from_stored(array.view(np.uint8) if array.dtype == bool else array, axes)
     packed = pixels.dtype.kind == "u" and page.bitspersample < 8 * pixels.itemsize
     maximum = 2**page.bitspersample - 1 if packed else None
     if photometric == PHOTOMETRIC.PALETTE and native.colormap is None:
-        storage = {"compression": "zlib"} | native.storage
-        storage |= {"photometric": PHOTOMETRIC.RGB, "planarconfig": "contig"}
-        metadata = replace(metadata, native=replace(native, axes=axes + "S", storage=storage))
+        arguments = {"compression": "zlib"} | native.arguments
+        arguments |= {"photometric": PHOTOMETRIC.RGB, "planarconfig": "contig"}
+        metadata = replace(metadata, native=replace(native, axes=axes + "S", arguments=arguments))
         return Picture(
             _look_up(_palette(page), pixels), "rgb", frame_axes=frame_axes(axes), metadata=metadata
         )
@@ -135,7 +144,7 @@ def _palette(page: Any) -> np.ndarray:
 
 
 def _look_up(table: np.ndarray, indexes: Any) -> Any:
-    if not windows.is_lazy(indexes):
+    if not is_lazy(indexes):
         return table[indexes[..., 0]]
     chunks = (*indexes.chunks[:-1], (3,))
     return indexes.map_blocks(partial(_look_up, table), chunks=chunks, meta=indexes._meta.astype(table.dtype))

@@ -34,7 +34,7 @@ def has_windows(stack: Stack, axes: str) -> bool:
 
 def lazy_stack(path: Path, stack: Stack) -> Any:
     """The stack as a Dask array, with chunks that are whole strips or tiles."""
-    page, windows = stack.pages[0], _Windows(path, stack)
+    page, windows = stack.pages[0], _TiffWindows(path, stack)
     if _is_raw(page) and page.is_contiguous and page.dataoffsets[0] + page.nbytes > path.stat().st_size:
         raise ValueError("pixel data is missing")
     rows, columns = (1, 1) if _is_raw(page) else _segment_size(page)
@@ -54,7 +54,7 @@ def _segment_size(page: Any) -> tuple[int, int]:
     return (page.tilelength, page.tilewidth) if page.is_tiled else (page.rowsperstrip, page.imagewidth)
 
 
-class _Windows(Slices):
+class _TiffWindows(Slices):
     """Holds no open file, so that another process can read through a copy."""
 
     def __init__(self, path: Path, stack: Stack) -> None:

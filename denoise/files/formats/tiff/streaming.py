@@ -7,26 +7,27 @@ from typing import Any
 import imagecodecs
 import numpy as np
 
-from denoise.files.windows import load, with_last_axis
+from denoise.files.windows import with_last_axis
+from denoise.image.lazy import load
 
 _STRIP_BYTES = 2**18  # tifffile's own choice
 _PIECE_BYTES = 2**24
 
 
-def streamed(array: Any, storage: dict[str, Any], byte_order: str) -> dict[str, Any]:
-    """The arguments of `TiffWriter.write` that store `array` as `storage` asks."""
-    arguments = storage | {"shape": array.shape, "dtype": array.dtype}
-    planes = array if storage.get("planarconfig") == "contig" else with_last_axis(array)
+def streamed(array: Any, arguments: dict[str, Any], byte_order: str) -> dict[str, Any]:
+    """The arguments of `TiffWriter.write` that store `array` as `arguments` asks."""
+    whole = arguments | {"shape": array.shape, "dtype": array.dtype}
+    planes = array if arguments.get("planarconfig") == "contig" else with_last_axis(array)
     dtype = array.dtype.newbyteorder(byte_order)
-    if storage.get("tile"):
-        return arguments | {"data": _tiles(planes, *storage["tile"]), "buffersize": _PIECE_BYTES}
+    if arguments.get("tile"):
+        return whole | {"data": _tiles(planes, *arguments["tile"]), "buffersize": _PIECE_BYTES}
     rows = max(1, _STRIP_BYTES // (math.prod(planes.shape[-2:]) * dtype.itemsize))
     # Given arrays, tifffile wants whole pages to cut its strips from. Coded strips it takes one by one.
     strips = (
-        _encode(strip.astype(dtype, order="C"), storage) for strip in _tiles(planes, rows, planes.shape[-2])
+        _encode(strip.astype(dtype, order="C"), arguments) for strip in _tiles(planes, rows, planes.shape[-2])
     )
-    coded = storage.get("compression") or "bitspersample" in storage
-    return arguments | {"data": strips, "rowsperstrip": rows if coded else None}
+    coded = arguments.get("compression") or "bitspersample" in arguments
+    return whole | {"data": strips, "rowsperstrip": rows if coded else None}
 
 
 def _tiles(planes: Any, tall: int, wide: int) -> Iterator[np.ndarray]:
@@ -44,13 +45,13 @@ def _tiles(planes: Any, tall: int, wide: int) -> Iterator[np.ndarray]:
                         yield piece[row : row + tall, column : column + wide]
 
 
-def _encode(strip: np.ndarray, storage: dict[str, Any]) -> bytes:
-    if "bitspersample" in storage:
-        return bytes(imagecodecs.packints_encode(strip, storage["bitspersample"], runlen=strip[0].size))
-    if not storage.get("compression"):
+def _encode(strip: np.ndarray, arguments: dict[str, Any]) -> bytes:
+    if "bitspersample" in arguments:
+        return bytes(imagecodecs.packints_encode(strip, arguments["bitspersample"], runlen=strip[0].size))
+    if not arguments.get("compression"):
         return strip.tobytes()
-    if storage.get("predictor"):
+    if arguments.get("predictor"):
         strip = imagecodecs.delta_encode(strip, axis=-2)
-    if storage["compression"] == "lzw":
+    if arguments["compression"] == "lzw":
         return bytes(imagecodecs.lzw_encode(strip.tobytes()))
-    return bytes(imagecodecs.deflate_encode(strip.tobytes(), **storage["compressionargs"]))
+    return bytes(imagecodecs.deflate_encode(strip.tobytes(), **arguments["compressionargs"]))

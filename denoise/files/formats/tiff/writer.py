@@ -8,26 +8,26 @@ from tifffile import PHOTOMETRIC, TiffFile, TiffWriter
 from denoise.files.atomic import CheckedFile
 from denoise.files.axes import to_stored
 from denoise.files.exif import PREFIX, byte_order
-from denoise.files.formats.tiff import layout, ome
-from denoise.files.formats.tiff.layout import Layout, Tag
+from denoise.files.formats.tiff import ome, storage
+from denoise.files.formats.tiff.storage import Tag, TiffStorage
 from denoise.files.formats.tiff.streaming import streamed
 from denoise.files.picture import COLOR_SAMPLES, Picture
-from denoise.files.windows import is_lazy
+from denoise.image.lazy import is_lazy
 
 _PHOTOMETRIC = {"grey": PHOTOMETRIC.MINISBLACK, "rgb": PHOTOMETRIC.RGB, "cmyk": PHOTOMETRIC.SEPARATED}
-_FIRST_PAGE_ONLY = {*layout.PHOTO, *layout.IMAGEJ, "ExifTag", "GPSTag"}
+_FIRST_PAGE_ONLY = {*storage.PHOTO, *storage.IMAGEJ, "ExifTag", "GPSTag"}
 _BYTE, _ASCII, _SHORT, _UNDEFINED = 1, 2, 3, 7
 
 
 def write(path: Path, pictures: list[Picture], quality: int | None) -> None:
-    layouts = [picture.metadata.native or _new_layout(picture) for picture in pictures]
-    order: Any = layouts[0].byte_order
+    natives = [picture.metadata.native or _new_storage(picture) for picture in pictures]
+    order: Any = natives[0].byte_order
     bigtiff = sum(picture.pixels.nbytes for picture in pictures) > 3e9  # LZW can make noise larger
-    xml = layouts[0].ome_xml
-    first_tags: list[Tag] = [(layout.DESCRIPTION, _ASCII, 0, ome.for_output(xml, pictures))] if xml else []
+    xml = natives[0].ome_xml
+    first_tags: list[Tag] = [(storage.DESCRIPTION, _ASCII, 0, ome.for_output(xml, pictures))] if xml else []
     linked: list[dict[int, Any]] = []  # for each page that has links, the directories still to be written
     with CheckedFile(path) as output, TiffWriter(output, byteorder=order, bigtiff=bigtiff, ome=False) as file:
-        for picture, native in zip(pictures, layouts, strict=True):
+        for picture, native in zip(pictures, natives, strict=True):
             if exif := picture.metadata.exif:
                 from denoise.files.formats.tiff.exif_directories import link, parse
 
@@ -47,27 +47,27 @@ def write(path: Path, pictures: list[Picture], quality: int | None) -> None:
         _append_exif(path, linked, order, bigtiff)
 
 
-def _write_picture(file: TiffWriter, picture: Picture, native: Layout, first_tags: list[Tag]) -> None:
-    array, storage = to_stored(picture.pixels, native.axes), dict(native.storage)
+def _write_picture(file: TiffWriter, picture: Picture, native: TiffStorage, first_tags: list[Tag]) -> None:
+    array, arguments = to_stored(picture.pixels, native.axes), dict(native.arguments)
     if native.colormap is not None and array.dtype.kind == "u":
-        storage["colormap"] = native.colormap
-    elif storage["photometric"] == PHOTOMETRIC.PALETTE:
-        storage["photometric"] = PHOTOMETRIC.MINISBLACK
+        arguments["colormap"] = native.colormap
+    elif arguments["photometric"] == PHOTOMETRIC.PALETTE:
+        arguments["photometric"] = PHOTOMETRIC.MINISBLACK
     if picture.maximum == 1 and array.dtype.kind == "u":
         array = array.astype(bool)
     elif picture.maximum and array.dtype.kind == "u":  # tifffile cannot compress packed samples
-        storage |= {"bitspersample": picture.maximum.bit_length(), "compression": None, "tile": None}
-    elif storage.get("compression") and array.dtype.kind != "f" and array.itemsize < 8:
-        storage["predictor"] = True
-    if storage.get("compression") == "zlib":
-        storage["compressionargs"] = {"level": 4}
+        arguments |= {"bitspersample": picture.maximum.bit_length(), "compression": None, "tile": None}
+    elif arguments.get("compression") and array.dtype.kind != "f" and array.itemsize < 8:
+        arguments["predictor"] = True
+    if arguments.get("compression") == "zlib":
+        arguments["compressionargs"] = {"level": 4}
 
     parts = array if len(native.page_tags) > 1 else [array]
     for part, tags in zip(parts, native.page_tags, strict=True):
         if picture.size[::-1] != native.page_size:  # a crop no longer starts at the recorded place
-            tags = [tag for tag in tags if tag[0] not in layout.GEOREFERENCE]
+            tags = [tag for tag in tags if tag[0] not in storage.GEOREFERENCE]
         extratags = [(*tag, tag[0] in _FIRST_PAGE_ONLY) for tag in (*first_tags, *tags)]
-        data = streamed(part, storage, native.byte_order) if is_lazy(part) else storage | {"data": part}
+        data = streamed(part, arguments, native.byte_order) if is_lazy(part) else arguments | {"data": part}
         file.write(software=False, extratags=extratags, **data)
         first_tags = []
 
@@ -77,7 +77,7 @@ def _append_exif(path: Path, linked: list[dict[int, Any]], order: str, bigtiff: 
 
     with TiffFile(path) as file:
         pages = (page.aspage() for page in file.pages)
-        links = [page.tags for page in pages if layout.EXIF in page.tags or layout.GPS in page.tags]
+        links = [page.tags for page in pages if storage.EXIF in page.tags or storage.GPS in page.tags]
         value_offset = 12 if bigtiff else 8  # within a directory entry
         positions = [
             (tags[code].offset + value_offset, code, directory)
@@ -89,19 +89,19 @@ def _append_exif(path: Path, linked: list[dict[int, Any]], order: str, bigtiff: 
             exif_directories.append(handle, position, code, directory, order, bigtiff)
 
 
-def _new_layout(picture: Picture) -> Layout:
+def _new_storage(picture: Picture) -> TiffStorage:
     """Store a picture that came from another format."""
     metadata, samples = picture.metadata, picture.pixels.shape[-1]
     axes = picture.frame_axes + ("YXS" if samples > 1 else "YX")
-    storage: dict[str, Any] = {"photometric": _PHOTOMETRIC[picture.color], "compression": "zlib"}
-    storage["metadata"] = {"axes": axes} if picture.frame_axes else None
+    arguments: dict[str, Any] = {"photometric": _PHOTOMETRIC[picture.color], "compression": "zlib"}
+    arguments["metadata"] = {"axes": axes} if picture.frame_axes else None
     if is_lazy(picture.pixels):
-        storage["tile"] = (256, 256)
+        arguments["tile"] = (256, 256)
     if samples > 1:
         alpha = "assocalpha" if picture.premultiplied else "unassalpha"
         extras = range(COLOR_SAMPLES[picture.color], samples)
-        storage["extrasamples"] = [alpha if index == picture.alpha else "unspecified" for index in extras]
-        storage["planarconfig"] = "contig"
+        arguments["extrasamples"] = [alpha if index == picture.alpha else "unspecified" for index in extras]
+        arguments["planarconfig"] = "contig"
 
     tags: dict[int | str, Tag] = {}
     order = "<"
@@ -112,17 +112,17 @@ def _new_layout(picture: Picture) -> Layout:
         tags = {tag[0]: tag for tag in exif_directories.parse(metadata.exif)[0]}
     across, down, unit = (
         tags.pop(code, (0, 0, 0, ()))[3]
-        for code in (layout.X_RESOLUTION, layout.Y_RESOLUTION, layout.RESOLUTION_UNIT)
+        for code in (storage.X_RESOLUTION, storage.Y_RESOLUTION, storage.RESOLUTION_UNIT)
     )
     if metadata.dpi:
-        storage |= {"resolution": metadata.dpi, "resolutionunit": "inch"}
+        arguments |= {"resolution": metadata.dpi, "resolutionunit": "inch"}
     elif len(across) == len(down) == 2 and min(*across, *down) > 0:
-        storage["resolution"] = (tuple(across), tuple(down))
-        storage["resolutionunit"] = "centimeter" if unit == [3] else "inch"
+        arguments["resolution"] = (tuple(across), tuple(down))
+        arguments["resolutionunit"] = "centimeter" if unit == [3] else "inch"
     if metadata.orientation != 1:
-        tags[layout.ORIENTATION] = (layout.ORIENTATION, _SHORT, 1, metadata.orientation)
+        tags[storage.ORIENTATION] = (storage.ORIENTATION, _SHORT, 1, metadata.orientation)
     if metadata.icc:
-        tags[layout.ICC] = (layout.ICC, _UNDEFINED, len(metadata.icc), metadata.icc)
+        tags[storage.ICC] = (storage.ICC, _UNDEFINED, len(metadata.icc), metadata.icc)
     if metadata.xmp:
-        tags[layout.XMP] = (layout.XMP, _BYTE, len(metadata.xmp), metadata.xmp)
-    return Layout(axes, picture.size[::-1], [list(tags.values())], storage, order)
+        tags[storage.XMP] = (storage.XMP, _BYTE, len(metadata.xmp), metadata.xmp)
+    return TiffStorage(axes, picture.size[::-1], [list(tags.values())], arguments, order)

@@ -30,18 +30,18 @@ CODING = frozenset(
 
 
 @dataclass(frozen=True)
-class Layout:
+class TiffStorage:
     axes: str  # of the stored array, as it is to be understood
     page_size: tuple[int, int]  # height and width
     page_tags: list[list[Tag]]  # for each page, or one list for a whole stack
-    storage: dict[str, Any]  # arguments of TiffWriter.write
+    arguments: dict[str, Any]  # of TiffWriter.write
     byte_order: str = "<"
     flavour: str = "plain"  # or "imagej", "ome" or "shaped"
     ome_xml: str | None = None
     colormap: np.ndarray | None = None  # a display table over measured values
 
 
-def without_previews(layout: Layout) -> Layout:
+def without_previews(storage: TiffStorage) -> TiffStorage:
     def clear(tag: Tag) -> Tag:
         code, _, _, value = tag
         if code not in (XMP, PHOTOSHOP):
@@ -50,5 +50,5 @@ def without_previews(layout: Layout) -> Layout:
         return code, _BYTE, len(value), value
 
     return replace(
-        layout, page_tags=[[tag for tag in map(clear, tags) if tag[2]] for tags in layout.page_tags]
+        storage, page_tags=[[tag for tag in map(clear, tags) if tag[2]] for tags in storage.page_tags]
     )

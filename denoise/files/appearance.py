@@ -1,4 +1,4 @@
-"""Changes of representation that keep a picture's look."""
+"""Changes of depth, colour space and alpha that keep how a picture looks."""
 
 import io
 from collections.abc import Callable
@@ -12,7 +12,7 @@ from denoise.files.picture import COLOR_SAMPLES, Color, Picture
 _LUMA = np.array([[0.299], [0.587], [0.114]])
 
 
-def appearance(picture: Picture) -> np.ndarray:
+def visible_pixels(picture: Picture) -> np.ndarray:
     """Upright grey or RGB pixels in which larger is brighter, without alpha."""
     picture = as_straight_alpha(picture)
     if picture.pixels.dtype.kind != "f" or picture.white > 1:  # measured floats have no white to count from

@@ -1,0 +1,1 @@
+"""Images in memory: regions, channels, colours and patches."""

@@ -1,0 +1,50 @@
+"""Rectangles of pixels."""
+
+from typing import NamedTuple
+
+
+class Region(NamedTuple):
+    """Rows top..bottom and columns left..right, without the ends."""
+
+    top: int
+    left: int
+    bottom: int
+    right: int
+
+    @classmethod
+    def from_crop(cls, x: int, y: int, width: int, height: int) -> "Region":
+        return cls(y, x, y + height, x + width)
+
+    @property
+    def crop(self) -> tuple[int, int, int, int]:
+        """x, y, width and height, as users give a region."""
+        return self.left, self.top, self.right - self.left, self.bottom - self.top
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.bottom - self.top, self.right - self.left
+
+    @property
+    def slices(self) -> tuple[slice, slice]:
+        return slice(self.top, self.bottom), slice(self.left, self.right)
+
+    def grow(self, margin: int) -> "Region":
+        return Region(self.top - margin, self.left - margin, self.bottom + margin, self.right + margin)
+
+    def clip(self, other: "Region") -> "Region":
+        return Region(*map(max, self[:2], other[:2]), *map(min, self[2:], other[2:]))
+
+    def join(self, other: "Region") -> "Region":
+        return Region(*map(min, self[:2], other[:2]), *map(max, self[2:], other[2:]))
+
+    def inside(self, outer: "Region") -> tuple[slice, slice]:
+        """Where this region lies in an array that covers `outer`."""
+        rows = slice(self.top - outer.top, self.bottom - outer.top)
+        return rows, slice(self.left - outer.left, self.right - outer.left)
+
+    def coarser(self) -> "Region":
+        """The same place in an image of half the size."""
+        return Region(self.top // 2, self.left // 2, -(-self.bottom // 2), -(-self.right // 2))
+
+    def finer(self) -> "Region":
+        return Region(2 * self.top, 2 * self.left, 2 * self.bottom, 2 * self.right)
