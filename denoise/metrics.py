@@ -40,6 +40,38 @@ def default_range(reference: ArrayLike) -> float:
     return high - low
 
 
+def depth_factor(
+    image: np.ndarray,
+    dtype: np.dtype,
+    brightness: float,
+    own_white: int | None = None,
+    white: int | None = None,
+) -> float:
+    """What takes `image` into the units of another picture of the scene, of this type and mean.
+
+    Types alone cannot say: a float file may hold 0..1, or the mean of 12-bit frames in their counts. Give
+    either picture's white if its file states one.
+    """
+    if (image.dtype, own_white) == (dtype, white):
+        return 1.0
+    targets, owns = (
+        (stated,) if stated else (1, 255, 65535) if kind.kind == "f" else (np.iinfo(kind).max,)
+        for kind, stated in ((dtype, white), (image.dtype, own_white))
+    )
+    factors, mean = [1.0] + [target / own for target in targets for own in owns], finite_mean(image)
+    return min(factors, key=lambda factor: abs(mean * factor - brightness))
+
+
+def finite_mean(image: np.ndarray) -> float:
+    valid = np.isfinite(image)
+    return float(image.sum(dtype=np.float64, where=valid)) / (int(np.count_nonzero(valid)) or 1)
+
+
+def to_decibels(mean_square: float) -> float:
+    """The PSNR of errors that have been divided by the range."""
+    return -10 * math.log10(mean_square) if mean_square else math.inf
+
+
 def psnr(reference: ArrayLike, image: ArrayLike, *, data_range: float | None = None) -> float:
     """Measure the peak signal-to-noise ratio over all pixels and channels.
 
@@ -62,8 +94,7 @@ def psnr(reference: ArrayLike, image: ArrayLike, *, data_range: float | None = N
         raise ValueError("the image and the reference share no finite pixel, so there is nothing to score")
     errors = np.subtract(reference[valid], image[valid], dtype=np.float64)
     errors /= data_range
-    mean_square = float(np.mean(np.square(errors, out=errors)))
-    return -10 * math.log10(mean_square) if mean_square else math.inf
+    return to_decibels(float(np.mean(np.square(errors, out=errors))))
 
 
 def ssim(

@@ -5,8 +5,11 @@ A message is a run of parts: text, `Option`s and other messages. `str` words it 
 """
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+
+Progress = Callable[[str, float], None]
+"""Hears what is being done, and the fraction of it that is finished."""
 
 
 @dataclass(frozen=True)
@@ -26,17 +29,15 @@ class Option:
         return flag if self.value is None or self.value is True else f"{flag} {','.join(map(str, values))}"
 
 
-@dataclass(frozen=True, init=False)
-class Notice:
-    """Something that users should know about work that went on."""
+class Notice(str):
+    """Something that users should know: the text for the library, which remembers its parts."""
 
     parts: tuple[object, ...]
 
-    def __init__(self, *parts: object) -> None:
-        object.__setattr__(self, "parts", parts)
-
-    def __str__(self) -> str:
-        return "".join(map(str, self.parts))
+    def __new__(cls, *parts: object) -> "Notice":
+        notice = super().__new__(cls, "".join(map(str, parts)))
+        notice.parts = parts
+        return notice
 
 
 class InputError(ValueError):
@@ -50,13 +51,20 @@ class InputError(ValueError):
         return "".join(map(str, self.parts))
 
 
+def no_progress(activity: str, fraction: float) -> None:
+    """The `Progress` of a caller who gave none."""
+
+
 def for_command(message: object) -> str:
     if isinstance(message, Notice | InputError):
         return "".join(map(for_command, message.parts))
     return message.flag if isinstance(message, Option) else str(message)
 
 
-def warn(notices: Iterable[Notice]) -> None:
-    """Give notices to the caller of a public function, as warnings."""
+def warn(notices: Iterable[Notice], notify: Callable[[Notice], None] | None = None) -> None:
+    """Give each notice once to the caller of a public function: through `notify`, or else as a warning."""
     for notice in dict.fromkeys(notices):
-        warnings.warn(str(notice), UserWarning, stacklevel=3)
+        if notify:
+            notify(notice)
+        else:
+            warnings.warn(str(notice), UserWarning, stacklevel=3)

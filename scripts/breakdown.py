@@ -17,22 +17,21 @@ from PIL import Image
 from threadpoolctl import threadpool_limits
 
 from denoise import denoise, fit
-from denoise.parallel.matrices import multiply
-from denoise.parallel.simd import aligned_copy, zeros
-from denoise.parallel.tiles import Box
-from denoise.restore.groups import filter_part
-from denoise.restore.matching import match
-from denoise.restore.patch_kernels import grid_corners
-from denoise.restore.presets import Round
+from denoise._kernels.buffers import aligned_copy, zeros
+from denoise._kernels.matrices import multiply
+from denoise._kernels.wiener import filter_groups
+from denoise.image.region import Region
+from denoise.steps.matching import match
+from denoise.steps.patches import grid_corners
 
 STAGES = {
-    "patches to signals": ["restore.coding.Whitener.extract"],
+    "patches to signals": ["steps.whitening.Whitener.extract"],
     "correlations and OMP": ["sparse.omp._encode"],
-    "block matching": ["restore.groups.match"],
-    "group filters": ["restore.groups.filter_part"],
-    "averaging": ["restore.coding.decode", "restore.coding.scatter", "parallel.stages._assemble"],
-    "scales": ["restore.scales.correlate"],
-    "pixels in and out": ["restore.pipeline.Pipeline.from_pixels", "restore.pipeline.Pipeline.to_pixels"],
+    "block matching": ["steps.groups.match"],
+    "group filters": ["steps.groups.filter_groups"],
+    "averaging": ["sparse.omp.Decoder.decode", "steps.coding.add_patches", "execute.stages._assemble"],
+    "scales": ["steps.scales.correlate"],
+    "pixels in and out": ["steps.units.NoiseUnits.from_pixels", "steps.units.NoiseUnits.to_pixels"],
 }
 
 
@@ -69,12 +68,13 @@ def save_jpeg(pixels: np.ndarray) -> None:
 
 def kernels(data: Path) -> None:
     """Counts the useful arithmetic alone; selection, gathering and scattering take time but count nothing."""
-    random, covered = np.random.default_rng(0), Box(0, 0, 176, 176)
+    random, covered = np.random.default_rng(0), Region(0, 0, 176, 176)
     planes, square = aligned_copy(random.normal(size=(1, *covered.shape))), random.random((1024, 1024), "f")
     signals, atoms = aligned_copy(square[:, :192]), aligned_copy(square[:192, :272])
     references = grid_corners(covered.grow(-24), covered, 8, 2, covered)
     find = partial(match, planes[0], covered, covered, references, size=8, count=32, radius=16)
-    settings, sums = Round(8, 32, 16, 2, 0, 1, 1), zeros((2, *covered.shape))
+    settings = {"size": 8, "ridge": 20, "flat": 0.5, "target_variance": 1, "project": False}
+    sums = zeros((2, *covered.shape))
     work = {
         "OpenBLAS, 1024³": (partial(np.matmul, square, square), 2 * 1024**3),
         "correlations": (
@@ -83,7 +83,7 @@ def kernels(data: Path) -> None:
         ),
         "block matching": (find, len(references) * 3 * 32**2 * 64),
         "group filter": (
-            partial(filter_part, planes, planes, find(), settings, 20, sums),
+            partial(filter_groups, planes, planes, find(), sums, **settings),
             len(references) * 2 * (2 * 32**2 * 64 + 32**3),
         ),
     }

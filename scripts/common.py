@@ -14,7 +14,7 @@ import numpy as np
 from llvmlite.binding import get_host_cpu_name
 from PIL import Image
 
-from denoise.parallel.pool import worker_count
+from denoise.execute.pool import worker_count
 
 ROOT = Path(__file__).resolve().parents[1]
 COMMAND = [sys.executable, "-c", "import sys, denoise.cli; sys.exit(denoise.cli.main())"]

@@ -21,7 +21,7 @@ from common import add_noise, bicycles, camera_pairs, hardware, median_seconds, 
 from footprint import memory, start, tiff
 
 from denoise import denoise, extract_patches, psnr, sparse_encode
-from denoise.parallel.pool import worker_count
+from denoise.execute.pool import worker_count
 from denoise.sparse.ksvd import overcomplete_dct
 
 

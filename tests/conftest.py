@@ -5,8 +5,7 @@ import numba
 import pytest
 from hypothesis import settings
 
-from denoise.parallel import matrices
-from denoise.restore import matching
+from denoise._kernels import matching, matrices
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from denoise.restore import api
+from denoise import api
 from denoise.sparse import encode
 from tests.report.test_docs import run_examples
 from tests.scenes import decibels

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.cluster.vq import kmeans2, vq
 
 from denoise.analysis.patch_model import PATCH, PatchModel
-from denoise.parallel.pool import map_blocks
+from denoise.execute.pool import map_with_blas
 
 _MAX_CELLS = 2**18
 _TRAINING_CELLS = 20_000
@@ -44,7 +44,7 @@ def group_patches(
         block = model.features(image, corners[start : start + _CELLS_PER_BLOCK])
         return vq(block, centres, check_finite=False)[0].astype(np.uint8)
 
-    cells = np.concatenate(map_blocks(label_block, range(0, len(corners), _CELLS_PER_BLOCK), workers))
+    cells = np.concatenate(map_with_blas(label_block, range(0, len(corners), _CELLS_PER_BLOCK), workers))
     labels = cells.reshape(len(tops), len(lefts)).repeat(cell, axis=0).repeat(cell, axis=1)[:height, :width]
     members = [np.flatnonzero(drawn_labels == label) for label in range(len(centres))]
     return Grouping(

@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from denoise.analysis.graphs import MAX_DENSE_SAMPLES, graph_scatter, nearest_neighbors, sparse_rows
 from denoise.analysis.samples import check_size, fix_signs, standardize
-from denoise.analysis.solver import MAX_ITERATIONS, PRESETS, RESIDUAL_TOLERANCE, Settings, solve
+from denoise.analysis.solver import MAX_ITERATIONS, RESIDUAL_TOLERANCE, SOLVER_PRESETS, SolverSettings, solve
 
 # A row of the projection shorter than this has dropped its feature.
 _EMPTY_ROW = 1e-3
@@ -152,14 +152,15 @@ class RSLPP_AGE(_Projection):
         check_is_fitted(self, "components_")
         return check_array(X) @ self.basis_ * self.scale_ + self.mean_
 
-    def _settings(self, n_features: int) -> Settings:
-        if self.preset not in PRESETS:
-            raise ValueError(f"preset must be one of {', '.join(PRESETS)}, not {self.preset!r}")
+    def _settings(self, n_features: int) -> SolverSettings:
+        if self.preset not in SOLVER_PRESETS:
+            raise ValueError(f"preset must be one of {', '.join(SOLVER_PRESETS)}, not {self.preset!r}")
         if self.n_neighbors is not None and self.graph_penalty is not None:
             raise ValueError("n_neighbors selects the k-NN graph and graph_penalty the dense one; give one")
-        given = {name: value for name, value in self.get_params().items() if value is not None}
+        # Not `get_params`, which in a subclass lists that class's parameters.
+        names = "n_components", "n_neighbors", "graph_penalty", "error_penalty", "sparsity_penalty"
+        given = {name: getattr(self, name) for name in names if getattr(self, name) is not None}
         check_scalar(self.max_iter, "max_iter", Integral, min_val=1)
-        del given["preset"], given["max_iter"]
         for name, value in given.items():
             if name.startswith("n_"):
                 check_scalar(value, name, Integral, min_val=1)
@@ -169,8 +170,8 @@ class RSLPP_AGE(_Projection):
                 raise ValueError(f"{name} must be above 0")
         if "graph_penalty" in given:
             given["n_neighbors"] = None
-        given.setdefault("n_components", min(PRESETS[self.preset].n_components, n_features))
-        return replace(PRESETS[self.preset], **given)
+        given.setdefault("n_components", min(SOLVER_PRESETS[self.preset].n_components, n_features))
+        return replace(SOLVER_PRESETS[self.preset], **given)
 
 
 class LPP(_Projection):

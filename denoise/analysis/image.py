@@ -1,6 +1,5 @@
 """The patch analysis of one image."""
 
-import warnings
 from collections.abc import Callable, Sequence
 from numbers import Integral
 
@@ -12,9 +11,11 @@ from denoise.analysis.outliers import find_outliers
 from denoise.analysis.patch_model import PATCH, fit_patch_model, patches_at
 from denoise.analysis.result import Analysis, Cluster
 from denoise.analysis.scores import Score, score_regions
+from denoise.api import fit_quietly
+from denoise.image.layout import describe_size
 from denoise.metrics import default_range
-from denoise.restore.api import fit
-from denoise.restore.model import Model
+from denoise.model import Model
+from denoise.notices import Notice, Progress, no_progress, warn
 
 MIN_SIDE = 2 * PATCH
 MAX_CLUSTERS = 8  # as many as there are colours that every reader can tell apart
@@ -33,7 +34,8 @@ def analyze(
     value_range: tuple[float, float] | None = None,
     seed: int = 0,
     workers: int | None = None,
-    progress: Callable[[str, float], None] | None = None,
+    progress: Progress | None = None,
+    notify: Callable[[Notice], None] | None = None,
 ) -> Analysis:
     """Find an image's kinds of patch and its hot pixels, and how the denoiser treats each kind.
 
@@ -51,6 +53,8 @@ def analyze(
         From 2 to 8. An image with fewer kinds of patch gets fewer.
     sigma, preset, value_range, seed, workers, progress
         As for `denoise`. The result does not depend on `workers`.
+    notify : callable, optional
+        Takes each notice, which would otherwise be a warning.
 
     Examples
     --------
@@ -65,8 +69,8 @@ def analyze(
     _check_request(image, reference, n_clusters)
     if data_range is not None and not 0 < data_range < np.inf:
         raise ValueError(f"data_range must be a positive number, not {data_range}")
-    progress = progress or (lambda stage, fraction: None)
-    denoiser = fit(
+    progress = progress or no_progress
+    denoiser = fit_quietly(
         image,
         sigma=sigma,
         preset=preset,
@@ -76,12 +80,13 @@ def analyze(
         progress=progress,
     )
 
+    warn(denoiser.notices, notify)
     progress("analysing", 0.0)
     rng = np.random.default_rng(seed)
     channels = np.atleast_3d(image)
     model = fit_patch_model(channels, rng)
     if not model.convergence.converged:
-        warnings.warn("RSLPP_AGE has not converged on this image; the maps may be rough", stacklevel=2)
+        warn([Notice("RSLPP_AGE has not converged on this image; the maps may be rough")], notify)
     progress("analysing", 0.35)
     grouping = group_patches(channels, model, n_clusters, rng, workers)
     progress("analysing", 0.6)
@@ -138,21 +143,15 @@ def _checked(image: ArrayLike, name: str) -> np.ndarray:
 
 def _check_request(image: np.ndarray, reference: np.ndarray | None, n_clusters: int) -> None:
     if min(image.shape[:2]) < MIN_SIDE:
-        raise ValueError(
-            f"the image is {_size(image)}, which gives too few patches; give at least {MIN_SIDE}×{MIN_SIDE}"
-        )
+        remedy = f"give at least {MIN_SIDE}×{MIN_SIDE}"
+        raise ValueError(f"the image is {describe_size(image.shape)}, which gives too few patches; {remedy}")
     if not any((row != image[0, 0]).any() for row in image):
         raise ValueError("the image is constant, so there is nothing to analyse; give one with detail")
     if reference is not None and reference.shape != image.shape:
-        raise ValueError(
-            f"the image is {_size(image)} but the reference is {_size(reference)}; give one that matches"
-        )
+        sizes = f"{describe_size(image.shape)} but the reference is {describe_size(reference.shape)}"
+        raise ValueError(f"the image is {sizes}; give one that matches")
     if not isinstance(n_clusters, Integral) or not 2 <= n_clusters <= MAX_CLUSTERS:
         raise ValueError(f"the number of clusters must be from 2 to {MAX_CLUSTERS}, not {n_clusters!r}")
-
-
-def _size(image: np.ndarray) -> str:
-    return f"{image.shape[1]}×{image.shape[0]} {'grey' if image.ndim == 2 else 'RGB'}"
 
 
 def _describe(

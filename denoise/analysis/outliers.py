@@ -5,7 +5,7 @@ from scipy import fft
 
 from denoise.analysis.hot_pixels import find_hot_pixels, merge_channels
 from denoise.analysis.patch_model import PATCH, PatchModel
-from denoise.parallel.pool import map_blocks
+from denoise.execute.pool import map_with_blas
 
 _REACH = PATCH - 1
 _STRIP_ROWS = 128 - 2 * _REACH
@@ -41,7 +41,7 @@ def pixel_errors(plane: np.ndarray, model: PatchModel, workers: int | None) -> n
         filtered = fft.irfft2(fft.rfft2(padded[top : top + shape[0]], shape) * response, shape)
         errors[top : top + rows] = filtered[2 * _REACH :, 2 * _REACH :][:rows, :width] - offset
 
-    map_blocks(filter_strip, range(0, height, _STRIP_ROWS), workers)
+    map_with_blas(filter_strip, range(0, height, _STRIP_ROWS), workers)
     return errors
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from denoise.analysis.samples import standardize
-from denoise.analysis.solver import PRESETS, Convergence, solve
+from denoise.analysis.solver import SOLVER_PRESETS, Convergence, solve
 
 PATCH = 8
 TRAINING_PATCHES = 3000
@@ -70,7 +70,7 @@ def fit_patch_model(image: np.ndarray, rng: np.random.Generator) -> PatchModel:
             "all patches of the image are alike, so there is nothing to analyse; give one with detail"
         )
     samples, mean, _ = standardize(patches)
-    solution = solve(samples, PRESETS["patch"])
+    solution = solve(samples, SOLVER_PRESETS["patch"])
     projection = solution.projection - solution.projection.mean(axis=0)
     return PatchModel(levels, mean, projection, solution.basis, len(samples), solution.convergence)
 

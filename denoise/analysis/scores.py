@@ -1,11 +1,11 @@
 """PSNR before and after denoising, within each region of an image."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
 
-from denoise.parallel.pool import map_blocks
+from denoise.execute.pool import map_with_blas
+from denoise.metrics import to_decibels
 
 _STRIP_ROWS = 32
 
@@ -47,10 +47,6 @@ def score_regions(
             sums.append(np.bincount(strip_labels, squares, count))
         return sums
 
-    by_label = np.sum(map_blocks(sum_strip, range(0, len(labels), _STRIP_ROWS), workers), axis=0).T
+    by_label = np.sum(map_with_blas(sum_strip, range(0, len(labels), _STRIP_ROWS), workers), axis=0).T
     regions = [by_label.sum(axis=0), *by_label]
-    return [Score(_decibels(before / size), _decibels(after / size)) for size, before, after in regions]
-
-
-def _decibels(mean_square: float) -> float:
-    return -10 * math.log10(mean_square) if mean_square else math.inf
+    return [Score(to_decibels(before / size), to_decibels(after / size)) for size, before, after in regions]

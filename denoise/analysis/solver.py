@@ -23,7 +23,7 @@ _MAX_COUPLING = 1e5
 
 
 @dataclass(frozen=True)
-class Settings:
+class SolverSettings:
     """The solver's constants. Penalties are relative, so that one value suits data of any size."""
 
     n_components: int
@@ -34,10 +34,14 @@ class Settings:
     graph_penalty: float = 1.0  # λ1 / (samples − 1), for the dense graph
 
 
-PRESETS = {
-    "patch": Settings(16, n_neighbors=5, error_penalty=1.5, sparsity_penalty=0.01, first_coupling=1.0),
-    "general": Settings(30, n_neighbors=5, error_penalty=3.0, sparsity_penalty=0.01, first_coupling=0.01),
-    "dense": Settings(20, n_neighbors=None, error_penalty=4.0, sparsity_penalty=0.3, first_coupling=0.01),
+SOLVER_PRESETS = {
+    "patch": SolverSettings(16, n_neighbors=5, error_penalty=1.5, sparsity_penalty=0.01, first_coupling=1.0),
+    "general": SolverSettings(
+        30, n_neighbors=5, error_penalty=3.0, sparsity_penalty=0.01, first_coupling=0.01
+    ),
+    "dense": SolverSettings(
+        20, n_neighbors=None, error_penalty=4.0, sparsity_penalty=0.3, first_coupling=0.01
+    ),
 }
 
 
@@ -60,14 +64,14 @@ class Solution:
     convergence: Convergence
 
 
-def solve(samples: np.ndarray, settings: Settings, *, max_iter: int = MAX_ITERATIONS) -> Solution:
+def solve(samples: np.ndarray, settings: SolverSettings, *, max_iter: int = MAX_ITERATIONS) -> Solution:
     """Fit RSLPP_AGE to the output of `standardize`."""
     # The products are small, and NumPy's and SciPy's thread pools would only get in each other's way.
     with threadpool_limits(1, "blas"):
         return _iterate(samples, settings, max_iter)
 
 
-def _iterate(samples: np.ndarray, settings: Settings, max_iter: int) -> Solution:
+def _iterate(samples: np.ndarray, settings: SolverSettings, max_iter: int) -> Solution:
     n_samples, n_features = samples.shape
     error_weight = settings.error_penalty / np.sqrt(n_features)
     sparsity_weight = settings.sparsity_penalty * n_samples / np.sqrt(n_features * settings.n_components)
@@ -133,7 +137,7 @@ def best_basis(target: np.ndarray, features: np.ndarray) -> np.ndarray:
     return left @ right
 
 
-def _adapt_graph(features: np.ndarray, settings: Settings) -> Graph:
+def _adapt_graph(features: np.ndarray, settings: SolverSettings) -> Graph:
     if settings.n_neighbors is None:
         return dense_graph(features, settings.graph_penalty * (len(features) - 1))
     return neighbor_graph(features, settings.n_neighbors)

@@ -3,6 +3,8 @@
 import logging
 import os
 import sys
+import warnings
+from typing import Any
 
 from cyclopts import App, CycloptsError, Parameter
 
@@ -25,7 +27,10 @@ def run(tokens: list[str]) -> int:
     try:
         if _starts_with_file_named_like_command(app, tokens):
             tokens[0] = f"./{tokens[0]}"
-        return app(tokens) or 0
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            warnings.filterwarnings("ignore", "Glyph .* missing from font|Sending large graph")
+            return app(tokens) or 0
     except CycloptsError as error:
         command = f" {tokens[0]}" if tokens[0] in _COMMANDS else ""
         terminal.error(f"{' '.join(str(error).split())} See: denoise{command} --help")
@@ -37,6 +42,12 @@ def run(tokens: list[str]) -> int:
     except MemoryError:
         terminal.error("out of memory; free some, or use a smaller image")
     return _FAILED
+
+
+def _show_warning(message: Warning | str, category: type[Warning], *place: Any, **more: Any) -> None:
+    """Of other packages' warnings, only those that are meant for users are shown."""
+    if issubclass(category, UserWarning):
+        terminal.warning(message)
 
 
 def _build_app() -> App:

@@ -1,21 +1,24 @@
 """`denoise INPUT...`: the main command."""
 
+from contextlib import AbstractContextManager, nullcontext
 from typing import Annotated
 
 from cyclopts import Parameter
 
-from denoise.cli.settings import DENOISING, FEEDBACK, FILES, Settings
+from denoise.cli import terminal
+from denoise.cli.options import DENOISING, FEEDBACK, FILES, with_options
+from denoise.notices import InputError, Progress
+from denoise.options import Options
 
-_DEFAULTS = Settings()
 
-
+@with_options()
 def clean(
     inputs: list[str],
     /,
     *,
     output: Annotated[str | None, Parameter(alias="-o", group=FILES)] = None,
     recursive: Annotated[bool, Parameter(alias="-r", group=FILES)] = False,
-    settings: Settings = _DEFAULTS,
+    options: Options,
     scheduler: Annotated[str | None, Parameter(group=DENOISING)] = None,
     json: Annotated[bool, Parameter(group=FEEDBACK)] = False,
     quiet: Annotated[bool, Parameter(alias="-q", group=FEEDBACK)] = False,
@@ -37,18 +40,21 @@ def clean(
     quiet
         Print no progress and no summary.
     """
-    from denoise.cli.batch import run_batch
-    from denoise.cli.plan import plan_jobs
+    from denoise.cli.summary import print_outcomes
+    from denoise.jobs.batch import run_plan
+    from denoise.jobs.cluster import ClusterError, connect
+    from denoise.jobs.job import Job
+    from denoise.jobs.plan import plan_jobs
 
-    settings.check()
-    plan = plan_jobs(inputs, output, recursive, settings)
-    if scheduler is None:
-        return run_batch(plan, None, as_json=json, quiet=quiet)
+    plan = plan_jobs(inputs, output, recursive, options)
 
-    from denoise.cli.cluster import ClusterError, connect
+    def watch(job: Job, done: int, total: int) -> AbstractContextManager[Progress]:
+        return terminal.progress_bar(
+            job.source.name, quiet=quiet, position=(done, total) if plan.is_batch else None
+        )
 
     try:
-        with connect(scheduler) as cluster:
-            return run_batch(plan, cluster, as_json=json, quiet=quiet)
+        with nullcontext() if scheduler is None else connect(scheduler, terminal.warning) as cluster:
+            return print_outcomes(plan, run_plan(plan, cluster, watch), as_json=json, quiet=quiet)
     except ClusterError as error:
-        raise ValueError(error) from error
+        raise InputError(error.notice) from error

@@ -1,12 +1,12 @@
 """`denoise compare`: score denoisers side by side, with plots and a page."""
 
-import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter
 
 from denoise.cli import terminal
+from denoise.notices import Notice, warn
 
 if TYPE_CHECKING:
     from denoise.report.table import ScoreTable
@@ -81,14 +81,15 @@ def compare(
     paths = name_paths(find_images(images))
     shots, unpaired = pair_shots(paths, reference, candidate or ()) if reference else (None, [])
     for failure in unpaired:
-        terminal.error(failure)
+        terminal.error(failure.notice)
     if shots == {}:
         return 1
     others = (file for shot in (shots or {}).values() for file in (shot.reference, *shot.candidates.values()))
     inputs = [*paths.values(), *(file for file in others if isinstance(file, Path))]
     check_folder(output, folder.output_names(plot_format), inputs, overwrite=overwrite)
 
-    with warnings.catch_warnings(record=True) as notices, terminal.progress_bar(quiet=quiet) as progress:
+    notices: list[Notice] = []
+    with terminal.progress_bar(quiet=quiet) as progress:
         result = comparison.compare(
             shots or paths,
             methods=chosen,
@@ -98,16 +99,15 @@ def compare(
             value_range=value_range,
             seed=seed,
             progress=progress,
+            notify=notices.append,
         )
         for failure in result.failures:
-            terminal.error(failure)
+            terminal.error(failure.notice)
         result.failures.extend(unpaired)
         if result.records:
             progress("writing the plots and the report", 1)
-            warnings.filterwarnings("ignore", "Glyph .* missing from font")
             folder.write_comparison(result, output, plot_format=plot_format)
-    for message in dict.fromkeys(str(notice.message) for notice in notices):
-        terminal.warning(message.partition("; give sigma")[0])  # here the levels are added, not given
+    warn(notices, terminal.warning)
 
     if json:
         print(folder.to_json(result))

@@ -2,13 +2,11 @@
 
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Any, TextIO
+from typing import TextIO
 
-from denoise.notices import for_command
-
-ProgressCallback = Callable[[str, float], None]
+from denoise.notices import Progress, for_command
 
 
 def printable(text: object) -> str:
@@ -43,21 +41,23 @@ def _line(message: object, stream: TextIO) -> None:
 @contextmanager
 def progress_bar(
     label: str = "", *, quiet: bool = False, position: tuple[int, int] | None = None
-) -> Iterator[ProgressCallback]:
+) -> Iterator[Progress]:
     """Give a `progress(stage, fraction)` callback: a bar on a terminal, and a line for each stage elsewhere.
 
     `position` is (files finished, files in all) in a batch. While the callback is in use, a line
     explains the wait if kernels have to be compiled.
     """
     with ExitStack() as stack:
-        show: ProgressCallback | None = None
+        show: Progress | None = None
 
         def progress(stage: str, fraction: float) -> None:
             nonlocal show
             if quiet:
                 return
             if show is None:  # only now, so that refusing a bad file loads neither numba nor rich
-                stack.enter_context(compile_notice())
+                from denoise._kernels.compiling import on_compiling
+
+                stack.enter_context(on_compiling(_announce_compiling))
                 show = (
                     stack.enter_context(_bar(label, position))
                     if sys.stderr.isatty()
@@ -68,7 +68,7 @@ def progress_bar(
         yield progress
 
 
-def _lines(label: str, position: tuple[int, int] | None) -> ProgressCallback:
+def _lines(label: str, position: tuple[int, int] | None) -> Progress:
     seen: set[str] = set()
 
     def show(stage: str, fraction: float) -> None:
@@ -82,12 +82,13 @@ def _lines(label: str, position: tuple[int, int] | None) -> ProgressCallback:
 
 
 @contextmanager
-def _bar(label: str, position: tuple[int, int] | None) -> Iterator[ProgressCallback]:
+def _bar(label: str, position: tuple[int, int] | None) -> Iterator[Progress]:
+    import rich.progress
     from rich.console import Console
-    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
+    from rich.progress import BarColumn, TaskProgressColumn, TextColumn
 
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn()
-    with Progress(
+    with rich.progress.Progress(
         *columns, console=Console(stderr=True), transient=True, redirect_stdout=sys.stdout.isatty()
     ) as bar:
         if position:
@@ -105,18 +106,6 @@ def _bar(label: str, position: tuple[int, int] | None) -> Iterator[ProgressCallb
 _compile_announced = threading.Lock()
 
 
-@contextmanager
-def compile_notice() -> Iterator[None]:
-    """Say once why a first run is slow. numba sends this event only when it has nothing cached."""
-    from numba.core import event
-
-    class Announcer(event.Listener):
-        def on_start(self, event: Any) -> None:
-            if _compile_announced.acquire(blocking=False):
-                notice("First run: compiling for this computer. Later runs start at once.")
-
-        def on_end(self, event: Any) -> None:
-            pass
-
-    with event.install_listener("numba:compile", Announcer()):
-        yield
+def _announce_compiling() -> None:
+    if _compile_announced.acquire(blocking=False):
+        notice("First run: compiling for this computer. Later runs start at once.")

@@ -42,9 +42,11 @@ class Region(NamedTuple):
         rows = slice(self.top - outer.top, self.bottom - outer.top)
         return rows, slice(self.left - outer.left, self.right - outer.left)
 
-    def coarser(self) -> "Region":
-        """The same place in an image of half the size."""
-        return Region(self.top // 2, self.left // 2, -(-self.bottom // 2), -(-self.right // 2))
+    def coarser(self, factor: int = 2) -> "Region":
+        """The same place in an image that is `factor` times smaller."""
+        return Region(
+            self.top // factor, self.left // factor, -(-self.bottom // factor), -(-self.right // factor)
+        )
 
-    def finer(self) -> "Region":
-        return Region(2 * self.top, 2 * self.left, 2 * self.bottom, 2 * self.right)
+    def finer(self, factor: int = 2) -> "Region":
+        return Region(*(factor * edge for edge in self))

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from denoise._kernels.matrices import product
+from denoise.image.patches import dct_matrix
 from denoise.noise.sample import all_within
-from denoise.parallel.matrices import product
-from denoise.patches import dct_matrix
 
 SIZE = 8
 _MOST_PATCHES = 12_000

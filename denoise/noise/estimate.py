@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from denoise.color import to_opponent
+from denoise.image.color import to_opponent
 from denoise.noise.bands import Bands, measure, usable_patches
 from denoise.noise.brightness import UNCLIPPED, BrightnessCurve, Stabiliser
 from denoise.noise.graphics import photographic

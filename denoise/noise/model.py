@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from denoise.color import OPPONENT_NAMES
+from denoise.image.color import OPPONENT_NAMES
 from denoise.noise.brightness import UNCLIPPED, BrightnessCurve
 
 FREQUENCIES = np.array([0.017, 0.025, 0.033, 0.05, 0.066, 0.1, 0.133, 0.2, 0.28, 0.38, 0.5])

@@ -101,7 +101,7 @@ def correlated_noise(
     compressed = np.interp(unevenness, [1.05, 1.25], [0, 1]) * np.interp(_steepness(finest), [1.4, 2], [0, 1])
     hidden = (covered * compressed * _DEAD_ZONE * quantum / luma[FREQUENCIES == 0.2]).item()
 
-    # Noise strong enough to drown the picture would read the same everywhere. If it does not, this is gravel.
+    # Very strong noise reads alike in all patches. A strong but uneven reading is texture, and is cut back.
     ceiling = span * np.interp(covered, [0, 1], [0.012, 0.028])
     excess = max(Noise(measured[:1] / len(planes) ** 0.5).sigma / ceiling, 1)
     cut = excess ** np.interp(spread[-4:-1].min(), [1.25, 1.5], [0, 1.5])

@@ -1,22 +1,19 @@
 """Write a patch analysis into a folder: its figures, its pictures and the page."""
 
-import base64
-import io
 import json
 import zlib
 from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-from matplotlib.figure import Figure
 from PIL import Image
 
 from denoise.analysis.result import Analysis
+from denoise.execute.pool import Pool
 from denoise.files import atomic_write
-from denoise.parallel.pool import Pool
 from denoise.report import analysis_pictures as pictures
 from denoise.report.analysis_plots import convergence_figure, percent, plot_cluster_gain
-from denoise.report.page import pixels_uri, render_page
+from denoise.report.page import figure_uri, pixels_uri, render_page, save
 from denoise.report.style import decibels, figure_of
 
 OUTPUT_NAMES = (
@@ -42,30 +39,33 @@ def write_analysis(
     folder = Path(folder)
     folder.mkdir(parents=True, exist_ok=True)
     summary = {"image": name, **analysis.summary()}
-    _write(folder / "analysis.json", (json.dumps(summary, indent=2, allow_nan=False) + "\n").encode())
+    save(folder / "analysis.json", json.dumps(summary, indent=2, allow_nan=False) + "\n")
     lines = ["x,y,channel,excess", *(",".join(map(str, hot.values())) for hot in summary["hot_pixels"]), ""]
-    _write(folder / "hot_pixels.csv", "\n".join(lines).encode())
+    save(folder / "hot_pixels.csv", "\n".join(lines))
 
     brightest = pictures.outlier_range(analysis)
     patches = pictures.patch_rows(analysis)
 
     def draw_plots() -> dict[str, str]:
-        _save(pictures.patch_sheet(patches), folder / "patches.png")
-        uris = {"convergence": _save_figure(convergence_figure(analysis), folder / "convergence.png")}
+        _save_picture(pictures.patch_sheet(patches), folder / "patches.png")
+        uris = {
+            "convergence": figure_uri(convergence_figure(analysis), dpi=130, copy=folder / "convergence.png")
+        }
         if analysis.score:
-            uris["gain"] = _save_figure(figure_of(plot_cluster_gain(analysis)), folder / "cluster_gain.png")
+            gain = figure_of(plot_cluster_gain(analysis))
+            uris["gain"] = figure_uri(gain, dpi=130, copy=folder / "cluster_gain.png")
         else:
             (folder / "cluster_gain.png").unlink(missing_ok=True)
         return uris
 
     def draw_clusters() -> dict[str, str]:
         picture = pictures.cluster_map(analysis)
-        _save(picture, folder / "clusters.png")
+        _save_picture(picture, folder / "clusters.png")
         return {"clusters": pixels_uri(np.asarray(pictures.cluster_preview(picture)), lossy=True)}
 
     def draw_outliers() -> dict[str, str]:
         picture = pictures.outlier_map(analysis, brightest)
-        _save(picture, folder / "outliers.png")
+        _save_picture(picture, folder / "outliers.png")
         preview = pictures.outlier_preview(picture, analysis.hot_pixels)
         return {"outliers": pixels_uri(np.asarray(preview), lossy=True)}
 
@@ -91,7 +91,7 @@ def write_analysis(
         percent=percent,
         amount=amount,
     )
-    _write(folder / "report.html", page.encode())
+    save(folder / "report.html", page)
 
 
 def amount(value: float) -> str:
@@ -99,19 +99,6 @@ def amount(value: float) -> str:
     return f"{value:.0f}" if 100 <= abs(value) < 1e6 else f"{value:.3g}"
 
 
-def _save(picture: Image.Image, path: Path) -> None:
+def _save_picture(picture: Image.Image, path: Path) -> None:
     with atomic_write(path) as temporary:
         picture.save(temporary, compress_type=zlib.Z_RLE)  # Noise has no repeats worth a search.
-
-
-def _save_figure(figure: Figure, path: Path) -> str:
-    """Draw a figure once, for both its file and the page."""
-    buffer = io.BytesIO()
-    figure.savefig(buffer, format="png", dpi=130)
-    _write(path, buffer.getvalue())
-    return f"data:image/png;base64,{base64.b64encode(buffer.getvalue()).decode()}"
-
-
-def _write(path: Path, content: bytes) -> None:
-    with atomic_write(path) as temporary:
-        temporary.write_bytes(content)

@@ -3,22 +3,26 @@
 import math
 import os
 import platform
+import threading
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from importlib.metadata import packages_distributions, version
 from time import perf_counter
 from typing import Any
 
 import numpy as np
-from numba.core.event import install_recorder
 
+from denoise._kernels.compiling import on_compiling
+from denoise.api import fit_quietly
+from denoise.files import FileError
 from denoise.noise.synthetic import NoiseKind, check_noise
+from denoise.notices import Notice, Progress, warn
 from denoise.report.display import detailed_windows
 from denoise.report.methods import Method, MethodLike, choose_methods
-from denoise.report.records import REAL, Comparison, Failure, Record, Sample
+from denoise.report.records import REAL, Comparison, Excerpt, Failure, Record
 from denoise.report.trials import Shot, Source, Trial, real_trial, synthetic_trial
-from denoise.restore.api import estimate_noise
+from denoise.steps.measuring import UNMEASURED
 
 _SAMPLED_IMAGES = 4
 _SAMPLED_VALUES = 12_000_000  # over all samples; about as many bytes end up in the page
@@ -35,7 +39,8 @@ def compare(
     blind: bool = False,
     value_range: tuple[float, float] | None = None,
     seed: int = 0,
-    progress: Callable[[str, float], None] | None = None,
+    progress: Progress | None = None,
+    notify: Callable[[Notice], None] | None = None,
 ) -> Comparison:
     """Score each method on each image at each noise level.
 
@@ -60,6 +65,8 @@ def compare(
         For the added noise.
     progress : callable, optional
         Called before each run with a description of it and the fraction of all runs that is done.
+    notify : callable, optional
+        Takes each notice, which would otherwise be a warning.
 
     Returns
     -------
@@ -103,6 +110,7 @@ def compare(
             collector.run(method)
         for label, candidate in source.candidates.items() if isinstance(source, Shot) else ():
             collector.score_candidate(label, candidate)
+    warn(collector.notices, notify)
     return collector.comparison
 
 
@@ -112,26 +120,28 @@ class _Collector:
     def __init__(self, comparison: Comparison, methods: list[Method], blind: bool, sample_size: int) -> None:
         self.comparison, self.methods, self.blind, self.sample_size = comparison, methods, blind, sample_size
         self.warmed: set[tuple[str, int]] = set()
+        self.notices: list[Notice] = []
 
     def begin(self, name: str, trial: Trial) -> None:
         self.name, self.trial, self.noisy_scores = name, trial, trial.score(trial.noisy)
         self.sigma, self.correlated = trial.sigma, trial.noise == "correlated"
         if trial.noise == REAL and not all(method.estimates_noise for method in self.methods):
             # The true level comes from the reference, which no method may see.
-            with _warnings_about(name):
-                estimate = estimate_noise(trial.noisy, value_range=(0, 255))
-            self.sigma, self.correlated = estimate.sigma, estimate.kind == "correlated"
+            model = fit_quietly(trial.noisy, strength=0, value_range=(0, 255))
+            self.sigma, self.correlated = model.noise.sigma, model.noise.kind == "correlated"
+            self.notices += [Notice(name, ": ", UNMEASURED)] if model.notices else []
         scored = self.comparison.settings["value_ranges"]
         scored[name] = trial.value_range
         self.sample = None
         if len(scored) <= _SAMPLED_IMAGES:
             side = math.isqrt(self.sample_size // (3 if trial.clean.ndim == 3 else 1))
             self.window = detailed_windows(trial.clean, min(max(side, 128), 512))[0]
-            self.sample = Sample(name, trial.sigma, self._cut(trial.clean), self._cut(trial.noisy))
+            self.sample = Excerpt(name, trial.sigma, self._cut(trial.clean), self._cut(trial.noisy))
             self.comparison.samples.append(self.sample)
 
     def refuse(self, name: str, source: Source, error: Exception) -> None:
-        failure = Failure(name, str(error).removeprefix(f"{source}: "))
+        is_about_source = isinstance(error, FileError) and str(error.args[0]) == str(source)
+        failure = Failure(name, Notice(*error.args[1:]) if is_about_source else Notice(error))
         if failure not in self.comparison.failures:
             self.comparison.failures.append(failure)
 
@@ -145,8 +155,10 @@ class _Collector:
             with suppress(Exception), warnings.catch_warnings(action="ignore"):
                 method.run(noisy[:_WARM_UP_SIDE, :_WARM_UP_SIDE].copy(), sigma)
         try:
-            with _warnings_about(f"{self.name}: {method.name}"):
+            # A method may be anyone's function, which has no other way to speak.
+            with warnings.catch_warnings(record=True) as caught:
                 result, seconds = _timed(method, noisy, sigma)
+            self.notices += [Notice(f"{self.name}: {method.name}: {each.message}") for each in caught]
             self._keep(method.name, self.trial.finish(result), seconds)
         except Exception as error:
             self._fail(method.name, " ".join(str(error).split()) or type(error).__name__)
@@ -157,7 +169,7 @@ class _Collector:
                 raise ValueError("a method has the same name as this candidate; rename it")
             self._keep(label, self.trial.load_candidate(source), None)
         except (ValueError, OSError) as error:
-            self._fail(label, str(error))
+            self._fail(label, Notice(error))
 
     def _keep(self, method: str, result: np.ndarray, seconds: float | None) -> None:
         trial = self.trial
@@ -175,25 +187,16 @@ class _Collector:
         return image[self.window].astype(np.float32)
 
 
-@contextmanager
-def _warnings_about(subject: str) -> Iterator[None]:
-    """Say which of the many runs a warning came from."""
-    with warnings.catch_warnings(record=True) as caught:
-        yield
-    for warning in caught:
-        warnings.warn(f"{subject}: {warning.message}", warning.category, stacklevel=1)
-
-
 def _timed(method: Method, noisy: np.ndarray, sigma: float | None) -> tuple[np.ndarray, float]:
     """Time a run, and repeat it if it reached a kernel that the warm-up did not."""
     for _ in range(2):
         image = noisy.copy()  # a method may work in place
-        # numba takes this lock both to compile and to load from its cache.
-        with install_recorder("numba:compiler_lock") as compiler:
+        compiled = threading.Event()
+        with on_compiling(compiled.set, or_loading=True):
             start = perf_counter()
             result = method.run(image, sigma)
             seconds = perf_counter() - start
-        if not compiler.buffer:
+        if not compiled.is_set():
             break
     return result, seconds
 

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from denoise.report.display import REMOVED_SPAN, detailed_windows, removed_picture, to_8_bit
-from denoise.report.records import Sample
+from denoise.report.records import Excerpt
 from denoise.report.style import decibels, label
 
 _CROP_SIDE = 64
@@ -17,7 +17,7 @@ _MOST_COLUMNS = 7
 _PANEL_INCHES = 1.7
 
 
-def plot_crops(sample: Sample, *, axes: np.ndarray | None = None) -> np.ndarray:
+def plot_crops(sample: Excerpt, *, axes: np.ndarray | None = None) -> np.ndarray:
     """Draw one sample's most detailed crop: clean, noisy, then each method's result.
 
     `axes`, which is returned, has two rows and ``len(sample.results) + 2`` columns. The lower row shows
@@ -44,7 +44,7 @@ def plot_crops(sample: Sample, *, axes: np.ndarray | None = None) -> np.ndarray:
     return axes
 
 
-def crop_sheet(samples: Sequence[Sample]) -> Figure:
+def crop_sheet(samples: Sequence[Excerpt]) -> Figure:
     """Stack the crops of several samples on one figure, wrapping long rows of methods into bands."""
     panels = max(len(sample.results) for sample in samples) + 2
     bands = math.ceil(panels / _MOST_COLUMNS)

@@ -1,6 +1,7 @@
 """Write a comparison into a folder: the scores, the plots and the page."""
 
 import csv
+import io
 import json
 import math
 from dataclasses import asdict
@@ -12,9 +13,9 @@ from matplotlib.figure import Figure
 from denoise.files import atomic_write
 from denoise.report.crops import crop_sheet
 from denoise.report.display import to_8_bit
-from denoise.report.page import figure_uri, render_page
+from denoise.report.page import figure_uri, render_page, save
 from denoise.report.plots import plot_gain, plot_psnr, plot_time
-from denoise.report.records import REAL, Comparison, Record, Sample
+from denoise.report.records import REAL, Comparison, Excerpt, Record
 from denoise.report.style import decibels, figure_of, method_styles
 from denoise.report.table import describe, format_seconds, score_table
 from denoise.report.viewer import Scene, make_scene
@@ -35,15 +36,13 @@ def write_comparison(comparison: Comparison, folder: Path | str, *, plot_format:
         raise ValueError("nothing could be scored, so there are no results to write")
     folder = Path(folder)
     folder.mkdir(parents=True, exist_ok=True)
-    _write_csv(comparison.records, folder / "results.csv")
-    with atomic_write(folder / "results.json") as temporary:
-        temporary.write_text(to_json(comparison) + "\n", encoding="utf-8")
+    save(folder / "results.csv", _to_csv(comparison.records))
+    save(folder / "results.json", to_json(comparison) + "\n")
     figures = _figures(comparison)
     for name, figure in figures.items():
         with atomic_write(folder / f"{name}.{plot_format}") as temporary:
             figure.savefig(temporary, format=plot_format, dpi=150)
-    with atomic_write(folder / "report.html") as temporary:
-        temporary.write_text(_page(comparison, figures), encoding="utf-8")
+    save(folder / "report.html", _page(comparison, figures))
 
 
 def to_json(comparison: Comparison) -> str:
@@ -57,17 +56,13 @@ def to_json(comparison: Comparison) -> str:
     return json.dumps(document, indent=2, allow_nan=False, default=float)
 
 
-def _write_csv(records: list[Record], path: Path) -> None:
-    with (
-        atomic_write(path) as temporary,
-        temporary.open("w", newline="", encoding="utf-8", errors="replace") as file,
-    ):
-        writer = csv.writer(file)
-        writer.writerow(["image", "method", "sigma", "psnr", "ssim", "seconds"])
-        for record in records:
-            sigma = int(record.sigma) if record.sigma % 1 == 0 else record.sigma
-            names = _inert(record.image), _inert(record.method)
-            writer.writerow([*names, sigma, record.psnr, record.ssim, record.seconds])
+def _to_csv(records: list[Record]) -> str:
+    writer = csv.writer(text := io.StringIO())
+    writer.writerow(["image", "method", "sigma", "psnr", "ssim", "seconds"])
+    for r in records:
+        sigma = int(r.sigma) if r.sigma % 1 == 0 else r.sigma
+        writer.writerow([_inert(r.image), _inert(r.method), sigma, r.psnr, r.ssim, r.seconds])
+    return text.getvalue()
 
 
 def _inert(text: str) -> str:
@@ -77,7 +72,7 @@ def _inert(text: str) -> str:
 
 def _figures(comparison: Comparison) -> dict[str, Figure]:
     records = comparison.records
-    by_image: dict[str, list[Sample]] = {}
+    by_image: dict[str, list[Excerpt]] = {}
     for sample in comparison.samples:
         by_image.setdefault(sample.image, []).append(sample)
     return {
@@ -102,22 +97,16 @@ def _page(comparison: Comparison, figures: dict[str, Figure]) -> str:
         plots={
             name: figure_uri(figure, dpi=100 if name == "crops" else 150) for name, figure in figures.items()
         },
-        rows=[
-            (
-                r.image,
-                r.method,
-                f"{r.sigma:.3g}",
-                decibels(r.psnr),
-                f"{r.ssim:.4f}",
-                format_seconds(r.seconds),
-            )
-            for r in records
-        ],
+        rows=list(map(_row, records)),
         settings=comparison.settings,
     )
 
 
-def _scene(sample: Sample, real: bool) -> Scene:
+def _row(r: Record) -> tuple[str, ...]:
+    return r.image, r.method, f"{r.sigma:.3g}", decibels(r.psnr), f"{r.ssim:.4f}", format_seconds(r.seconds)
+
+
+def _scene(sample: Excerpt, real: bool) -> Scene:
     """The noisy picture, the results with the default preset first, then the clean one."""
     records = sorted(sample.records.values(), key=lambda record: record.method != "balanced")
     noisy = f"Noisy, {decibels(records[0].noisy_psnr)} dB" if records else "Noisy"

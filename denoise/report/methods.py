@@ -12,8 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from denoise.restore.api import denoise
-from denoise.restore.presets import PRESETS, Preset
+from denoise.api import fit_quietly
+from denoise.notices import warn
+from denoise.presets import PRESETS, Preset
+from denoise.steps.measuring import UNMEASURED
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,10 @@ MethodLike = str | Method | Callable[[np.ndarray, float], np.ndarray]
 
 
 def _ours(preset: Preset, noisy: np.ndarray, sigma: float | None) -> np.ndarray:
-    return denoise(noisy, sigma=sigma, preset=preset, value_range=(0, 255))
+    model = fit_quietly(noisy, sigma=sigma, preset=preset, value_range=(0, 255))
+    # Advice to give sigma would mislead: here the noise is added, not declared.
+    warn(UNMEASURED if UNMEASURED in notice.parts else notice for notice in model.notices)
+    return model.apply(noisy)
 
 
 def _tuned(sigma: float, factors: tuple[float, float, float]) -> float:

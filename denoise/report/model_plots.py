@@ -2,18 +2,15 @@
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from denoise.noise.model import NoiseModel
 from denoise.report.style import prepare_axes
-
-if TYPE_CHECKING:
-    from denoise.noise.model import NoiseModel
-    from denoise.sparse.ksvd import Iteration
+from denoise.sparse.ksvd import Iteration
 
 _SIZE = (6, 3.8)
 _CHANNEL_LOOKS = (
@@ -27,7 +24,7 @@ _FREQUENCY_TICKS = (0.02, 0.05, 0.1, 0.2, 0.5)
 _MOST_ATOMS = 1024
 
 
-def plot_noise_by_frequency(noise: "NoiseModel", *, ax: Axes | None = None) -> Axes:
+def plot_noise_by_frequency(noise: NoiseModel, *, ax: Axes | None = None) -> Axes:
     """Plot the noise's deviation against spatial frequency, one line per channel."""
     ax = prepare_axes(ax, size=_SIZE)
     frequencies, deviations = noise.by_frequency()
@@ -43,7 +40,7 @@ def plot_noise_by_frequency(noise: "NoiseModel", *, ax: Axes | None = None) -> A
     return _from_zero(ax, deviations)
 
 
-def plot_noise_by_brightness(noise: "NoiseModel", *, ax: Axes | None = None) -> Axes:
+def plot_noise_by_brightness(noise: NoiseModel, *, ax: Axes | None = None) -> Axes:
     """Plot the noise's deviation against the brightness of the image."""
     ax = prepare_axes(ax, size=_SIZE)
     levels, deviations = noise.by_brightness()
@@ -76,7 +73,7 @@ def plot_atoms(pictures: np.ndarray, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def plot_learning(history: Sequence["Iteration"], *, axes: Sequence[Axes] | None = None) -> Sequence[Axes]:
+def plot_learning(history: Sequence[Iteration], *, axes: Sequence[Axes] | None = None) -> Sequence[Axes]:
     """Plot K-SVD's error, and the atoms it uses per patch, by iteration on two axes."""
     if axes is None:
         axes = list(Figure(figsize=(6, 6), layout="constrained").subplots(2, sharex=True))

@@ -3,14 +3,15 @@
 import base64
 import io
 from importlib.metadata import version
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from matplotlib.figure import Figure
 from PIL import Image
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from denoise.files import atomic_write
 
 _TEMPLATES = Environment(
     loader=PackageLoader("denoise.report"),
@@ -38,11 +39,18 @@ def pixels_uri(pixels: np.ndarray, *, lossy: bool = False) -> str:
     return _data_uri("image/jpeg" if lossy else "image/png", buffer)
 
 
-def figure_uri(figure: "Figure", *, dpi: int = 150) -> str:
-    """Embed a matplotlib figure as a PNG."""
+def figure_uri(figure: Figure, *, dpi: int = 150, copy: Path | None = None) -> str:
+    """Embed a matplotlib figure as a PNG, and perhaps save a `copy` of that."""
     buffer = io.BytesIO()
     figure.savefig(buffer, format="png", dpi=dpi)
+    if copy:
+        save(copy, buffer.getvalue())
     return _data_uri("image/png", buffer)
+
+
+def save(path: Path, content: bytes | str, *, overwrite: bool = True) -> None:
+    with atomic_write(path, overwrite=overwrite) as temporary:
+        temporary.write_bytes(content.encode(errors="replace") if isinstance(content, str) else content)
 
 
 def _data_uri(media_type: str, buffer: io.BytesIO) -> str:

@@ -1,13 +1,13 @@
 """The page that explains one denoised photo, for which no clean image is needed."""
 
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
 from PIL import Image
 
 from denoise.files.orientation import to_upright
 from denoise.metrics import nominal_range
+from denoise.model import Model
 from denoise.report.display import REMOVED_SPAN, Window, detailed_windows, removed_picture, to_8_bit
 from denoise.report.model_plots import (
     plot_atoms,
@@ -17,10 +17,7 @@ from denoise.report.model_plots import (
 )
 from denoise.report.page import figure_uri, pixels_uri, render_page
 from denoise.report.style import figure_of
-from denoise.report.viewer import Box, Scene, make_scene
-
-if TYPE_CHECKING:
-    from denoise.restore.model import Model
+from denoise.report.viewer import Outline, Scene, make_scene
 
 # These keep the page under 10 MB even for pure colour noise, which does not compress.
 _WHOLE_PIXELS = 700_000  # a photo up to this size is embedded whole and without loss
@@ -34,7 +31,7 @@ def photo_report(
     name: str,
     noisy: np.ndarray,
     denoised: np.ndarray,
-    model: "Model",
+    model: Model,
     *,
     value_range: tuple[float, float] | None = None,
     orientation: int = 1,
@@ -67,8 +64,8 @@ def photo_report(
 
     windows = detailed_windows(denoised, _CROP_SIDE, _CROPS) if step > 1 else []
     whole = "Whole photo, reduced" if windows else "Whole photo"
-    boxes = [_box(window, height, width) for window in windows]
-    scenes = [_scene(whole, _reduced(noisy, step, shown), _reduced(denoised, step, shown), boxes)]
+    outlines = [_outline(window, height, width) for window in windows]
+    scenes = [_scene(whole, _reduced(noisy, step, shown), _reduced(denoised, step, shown), outlines)]
     removed = {
         whole: pixels_uri(removed_picture(noisy[sparse], denoised[sparse], removed_rms), lossy=step > 1)
     }
@@ -96,7 +93,7 @@ def _upright(image: np.ndarray, orientation: int) -> np.ndarray:
     return turned if image.ndim == 3 else turned[..., 0]
 
 
-def _plots(model: "Model") -> dict[str, str]:
+def _plots(model: Model) -> dict[str, str]:
     axes = {}
     if model.noise.kind != "none":
         axes["frequency"] = plot_noise_by_frequency(model.noise)
@@ -108,7 +105,7 @@ def _plots(model: "Model") -> dict[str, str]:
     return {name: figure_uri(figure_of(ax)) for name, ax in axes.items()}
 
 
-def _scene(name: str, before: np.ndarray, after: np.ndarray, regions: list[Box]) -> Scene:
+def _scene(name: str, before: np.ndarray, after: np.ndarray, regions: list[Outline]) -> Scene:
     pictures = [("Original", "Original", before), ("Denoised", "Denoised", after)]
     return make_scene(name, pictures, regions=regions)
 
@@ -143,7 +140,7 @@ def _rms_difference(noisy: np.ndarray, denoised: np.ndarray) -> float:
     return math.sqrt(np.mean(difference**2)) if difference.size else 0.0
 
 
-def _box(window: Window, height: int, width: int) -> Box:
+def _outline(window: Window, height: int, width: int) -> Outline:
     rows, columns = window
     left, top = columns.start / width, rows.start / height
     return left, top, columns.stop / width - left, rows.stop / height - top

@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from denoise.notices import Notice
+
 REAL = "real"  # the kind of noise that came with the image
 
 
@@ -45,14 +47,17 @@ class Failure:
     method: str | None = None
     sigma: float | None = None
 
+    @property
+    def notice(self) -> Notice:
+        where = "" if self.method is None else f"{self.method} failed at σ = {self.sigma:.3g}: "
+        return Notice(self.image, ": ", where, self.reason)
+
     def __str__(self) -> str:
-        if self.method is None:
-            return f"{self.image}: {self.reason}"
-        return f"{self.image}: {self.method} failed at σ = {self.sigma:.3g}: {self.reason}"
+        return str(self.notice)
 
 
 @dataclass(frozen=True)
-class Sample:
+class Excerpt:
     """The same region of an image before and after each method, as floats on a 0..255 scale."""
 
     image: str
@@ -69,7 +74,7 @@ class Comparison:
 
     records: list[Record]
     failures: list[Failure]
-    samples: list[Sample]
+    samples: list[Excerpt]
     settings: dict[str, Any]
 
 

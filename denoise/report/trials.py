@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from denoise.files import read_picture
-from denoise.metrics import SSIM_WINDOW, nominal_range, psnr, ssim
+from denoise.image.layout import describe_size
+from denoise.metrics import SSIM_WINDOW, depth_factor, nominal_range, psnr, ssim
 from denoise.noise.synthetic import NoiseKind, add_noise
 from denoise.report.records import REAL
 
@@ -56,7 +57,7 @@ class Trial:
         _check_same_size(image, self.noisy, _describe(source, "the candidate"))
         low, high = self.value_range
         brightness = self.noisy.mean() * (high - low) / 255 + low
-        return _to_scale(image * _depth_factor(image, self.dtype, brightness), self.value_range)
+        return _to_scale(image * depth_factor(image, self.dtype, brightness), self.value_range)
 
     def score(self, image: np.ndarray) -> tuple[float, float]:
         """PSNR and SSIM, equal to those of the same images in the source's own units."""
@@ -81,7 +82,7 @@ def real_trial(shot: Shot, value_range: tuple[float, float] | None) -> Trial:
     image, reference = _load(shot.noisy), _load(shot.reference)
     _check_same_size(reference, image, _describe(shot.reference, "the reference"))
     if reference.dtype != image.dtype:
-        reference = reference * _depth_factor(reference, image.dtype, image.mean(dtype=np.float64))
+        reference = reference * depth_factor(reference, image.dtype, image.mean(dtype=np.float64))
         value_range = value_range or nominal_range(reference if image.dtype.kind == "f" else image)
     value_range = value_range or nominal_range(reference)
     clean, noisy = _to_scale(reference, value_range), _to_scale(image, value_range)
@@ -93,22 +94,6 @@ def _to_scale(image: np.ndarray, value_range: tuple[float, float]) -> np.ndarray
     return (image.astype(np.float64) - low) * 255 / (high - low)
 
 
-def _depth_factor(image: np.ndarray, dtype: np.dtype, brightness: float) -> float:
-    """What takes `image` into the units of another picture of the scene, of this type and mean.
-
-    Types alone cannot say: a float file may hold 0..1, or the mean of 12-bit frames in their counts.
-    """
-    if image.dtype == dtype:
-        return 1.0
-    factors = [1.0] + [target / own for target in _whites(dtype) for own in _whites(image.dtype)]
-    mean = float(image.mean(dtype=np.float64))
-    return min(factors, key=lambda factor: abs(mean * factor - brightness))
-
-
-def _whites(dtype: np.dtype) -> tuple[int, ...]:
-    return (1, 255, 65535) if dtype.kind == "f" else (np.iinfo(dtype).max,)
-
-
 def _load(source: Source) -> np.ndarray:
     image = read_picture(Path(source)) if isinstance(source, str | Path) else np.asarray(source)
     if image.dtype.kind not in "iuf":
@@ -116,7 +101,8 @@ def _load(source: Source) -> np.ndarray:
     if image.ndim != 2 and image.shape[2:] != (3,):
         raise ValueError(f"shape {image.shape} cannot be compared; give one grey or RGB frame")
     if min(image.shape[:2]) < SSIM_WINDOW:
-        raise ValueError(f"{_size(image)} is too small for SSIM; give at least {SSIM_WINDOW} pixels a side")
+        remedy = f"give at least {SSIM_WINDOW} pixels a side"
+        raise ValueError(f"{describe_size(image.shape)} is too small for SSIM; {remedy}")
     if not np.isfinite(image).all():
         raise ValueError("NaN and infinite pixels cannot be compared; crop them away or fill them")
     return image
@@ -124,12 +110,9 @@ def _load(source: Source) -> np.ndarray:
 
 def _check_same_size(other: np.ndarray, image: np.ndarray, role: str) -> None:
     if other.shape != image.shape:
-        raise ValueError(f"{role} is {_size(other)} but the image is {_size(image)}; give one that matches")
+        sizes = f"{describe_size(other.shape)} but the image is {describe_size(image.shape)}"
+        raise ValueError(f"{role} is {sizes}; give one that matches")
 
 
 def _describe(source: Source, role: str) -> str:
     return f"{role} {source}" if isinstance(source, str | Path) else role
-
-
-def _size(image: np.ndarray) -> str:
-    return f"{image.shape[1]}×{image.shape[0]} {'colour' if image.ndim == 3 else 'grey'}"

@@ -7,7 +7,7 @@ import numpy as np
 
 from denoise.report.page import pixels_uri
 
-Box = tuple[float, float, float, float]  # left, top, width and height, as fractions of the picture
+Outline = tuple[float, float, float, float]  # left, top, width and height, as fractions of the picture
 
 
 class Scene(TypedDict):
@@ -15,11 +15,11 @@ class Scene(TypedDict):
     width: int
     height: int
     pictures: list[dict[str, str]]
-    regions: Sequence[Box]
+    regions: Sequence[Outline]
 
 
 def make_scene(
-    name: str, pictures: Sequence[tuple[str, str, np.ndarray]], *, regions: Sequence[Box] = ()
+    name: str, pictures: Sequence[tuple[str, str, np.ndarray]], *, regions: Sequence[Outline] = ()
 ) -> Scene:
     """Embed views of one subject, each a name, a caption and 8-bit pixels. The first two open the viewer.
 

@@ -10,7 +10,7 @@ from typing import BinaryIO, Literal
 
 import numpy as np
 
-from denoise.color import from_opponent
+from denoise.image.color import from_opponent
 
 FORMAT_VERSION = 1
 MAX_ATOMS = 4096

@@ -7,9 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
-from denoise.parallel.pool import Pool
-from denoise.parallel.simd import padded, zeros
-from denoise.sparse.omp import BLOCK, Coder, Stop
+from denoise.execute.pool import Pool
+from denoise.sparse.omp import SIGNALS_PER_TASK, Coder, Stop
 
 
 def sparse_encode(
@@ -62,12 +61,12 @@ def sparse_encode(
     coder = Coder(atoms.astype(signals.dtype), stop.scaled(scale))
 
     def encode(start: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        codes = coder.encode(scaled_rows(signals[start : start + 4 * BLOCK], scale))
+        codes = coder.encode(signals[start : start + 4 * SIGNALS_PER_TASK] * scale)
         rows, slots = codes.slots()
         return codes.values[rows, slots] / scale, codes.indices[rows, slots], codes.counts
 
     with Pool(workers) as pool:
-        blocks = pool.map(encode, range(0, max(len(signals), 1), 4 * BLOCK))
+        blocks = pool.map(encode, range(0, max(len(signals), 1), 4 * SIGNALS_PER_TASK))
     values, indices, counts = map(np.concatenate, zip(*blocks, strict=True))
     # scikit-learn takes only 32-bit indices.
     starts = np.concatenate([[0], np.cumsum(counts)]).astype(np.int32 if len(values) < 2**31 else np.int64)
@@ -95,13 +94,6 @@ def unit_scale(signals: np.ndarray) -> float:
     if not math.isfinite(peak):
         raise ValueError("signals must be finite; remove or fill the NaN and infinite values")
     return 2.0 ** -max(math.frexp(peak)[1], np.finfo(signals.dtype).minexp)
-
-
-def scaled_rows(signals: np.ndarray, scale: float) -> np.ndarray:
-    """Signals in the form that `Coder.encode` takes."""
-    rows = zeros((len(signals), padded(signals.shape[1])), signals.dtype)
-    np.multiply(signals, scale, out=rows[:, : signals.shape[1]])
-    return rows
 
 
 def _as_matrix(values: ArrayLike, name: str) -> np.ndarray:

@@ -10,8 +10,8 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils import check_array, check_random_state, check_scalar
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from denoise.parallel.pool import Pool
-from denoise.sparse.encode import scaled_rows, sparse_encode, stopping_rules, unit_scale
+from denoise.execute.pool import Pool
+from denoise.sparse.encode import sparse_encode, stopping_rules, unit_scale
 from denoise.sparse.ksvd import Iteration, Update, learn, overcomplete_dct, unit_rows
 
 
@@ -75,8 +75,8 @@ class KSVD(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             raise ValueError(f"update must be one of {get_args(Update)}, not {self.update!r}")
         length, scale = signals.shape[1], unit_scale(signals)
         stop = stopping_rules(**self._rules(), length=length).scaled(scale)
-        rows = scaled_rows(signals, scale)
-        atoms = unit_rows(self._first_atoms(rows[:, :length])).astype(signals.dtype)
+        rows = signals * scale
+        atoms = unit_rows(self._first_atoms(rows)).astype(signals.dtype)
         with Pool(self.workers) as pool:
             batches = itertools.repeat(rows, self.max_iter)
             self.components_, history = learn(batches, atoms, stop, update=self.update, pool=pool)

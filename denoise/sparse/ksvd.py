@@ -6,11 +6,12 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from denoise.parallel.kernel import kernel
-from denoise.parallel.matrices import product
-from denoise.parallel.pool import Pool
-from denoise.parallel.simd import LANES, aligned_copy, load, padded, splat, store, total, zero, zeros
-from denoise.sparse.omp import BLOCK, Coder, Codes, Stop, decode
+from denoise._kernels.buffers import LANES, aligned_copy, as_padded_rows, padded, zeros
+from denoise._kernels.compiling import kernel
+from denoise._kernels.matrices import product
+from denoise._kernels.simd import load, splat, store, total, zero
+from denoise.execute.pool import Pool
+from denoise.sparse.omp import SIGNALS_PER_TASK, Coder, Codes, Stop, add_decoded
 
 Update = Literal["svd", "approximate", "mod"]
 _DUPLICATE_COSINE = 0.99
@@ -33,16 +34,19 @@ def learn(
     pool: Pool,
     on_iteration: Callable[[int], None] = lambda done: None,
 ) -> tuple[np.ndarray, tuple[Iteration, ...]]:
-    """Improve `atoms` by one iteration on each batch of signals, in the form that `Coder.encode` takes."""
+    """Improve `atoms` by one iteration on each batch of signals."""
     length = atoms.shape[1]
     atoms = aligned_copy(atoms, (len(atoms), padded(length)), atoms.dtype)
     history = []
-    for signals in batches:
-        blocks = [signals[start : start + BLOCK] for start in range(0, len(signals), BLOCK)]
+    for batch in batches:
+        signals = as_padded_rows(batch, atoms.shape[1], atoms.dtype)
+        blocks = [
+            signals[start : start + SIGNALS_PER_TASK] for start in range(0, len(signals), SIGNALS_PER_TASK)
+        ]
         coded = pool.map(Coder(atoms[:, :length], stop).encode, blocks)
         codes = Codes(*map(np.concatenate, zip(*coded, strict=True)))
-        residual = signals.copy()
-        decode(codes, -atoms, residual)
+        residual = aligned_copy(signals, dtype=atoms.dtype)
+        add_decoded(*codes, -atoms, residual)
         uses = update_atoms(atoms, codes, residual, update)
         errors = np.einsum("ij,ij->i", residual, residual)
         history.append(Iteration(math.sqrt(errors.mean(dtype=float) / length), float(codes.counts.mean())))

@@ -4,27 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from denoise.parallel.kernel import kernel, subroutine
-from denoise.parallel.matrices import multiply, product
-from denoise.parallel.simd import (
-    LANES,
-    aligned_copy,
-    below,
-    largest,
-    load,
-    lowest_bit,
-    maximum,
-    padded,
-    splat,
-    spread,
-    store,
-    total,
-    zero,
-    zeros,
-)
+from denoise._kernels.buffers import LANES, aligned_copy, as_padded_rows, padded, zeros
+from denoise._kernels.compiling import kernel, subroutine
+from denoise._kernels.matrices import multiply, product
+from denoise._kernels.simd import below, largest, load, lowest_bit, maximum, splat, spread, store, total, zero
 
-BLOCK = 1024
-"""Signals in one task: few enough to stay in cache, and to let Ctrl-C through."""
+SIGNALS_PER_TASK = 1024
+"""Few enough to stay in cache, and to let Ctrl-C through."""
 _BATCH = 32
 """Signals whose correlations are computed together."""
 
@@ -68,8 +54,8 @@ class Coder:
         self._gram = aligned_copy(product(atoms, atoms.T, atoms.dtype), (count, padded(count)), atoms.dtype)
 
     def encode(self, signals: np.ndarray) -> Codes:
-        """Code C-contiguous rows of the dictionary's dtype, zero-padded to whole vectors."""
-        dtype, (length, width), most = signals.dtype, self._columns.shape, self._stop.max_atoms
+        dtype, (length, width), most = self._columns.dtype, self._columns.shape, self._stop.max_atoms
+        signals = as_padded_rows(signals, length, dtype)
         shape = len(signals), most
         codes = Codes(np.zeros(len(signals), np.int32), np.empty(shape, np.int32), np.empty(shape, dtype))
         limits = np.array([self._stop.tolerance, self._stop.penalty, np.finfo(dtype).eps])
@@ -82,15 +68,27 @@ class Coder:
         return codes
 
 
-def decode(codes: Codes, atoms: np.ndarray, signals: np.ndarray) -> None:
-    """Add the coded signals to `signals`. Its rows and the atoms are zero-padded to whole vectors."""
-    _decode(*codes, atoms, signals)
+class Decoder:
+    """Atoms of any length, laid out for the kernel."""
+
+    def __init__(self, atoms: np.ndarray) -> None:
+        self._length = atoms.shape[1]
+        self._atoms = aligned_copy(atoms, (len(atoms), padded(self._length)))
+
+    def decode(self, codes: Codes, offsets: np.ndarray) -> np.ndarray:
+        """The coded signals, each cut into equal runs that are raised by its `offsets`. Zeros follow them."""
+        signals, run = zeros((len(offsets), self._atoms.shape[1])), self._length // offsets.shape[1]
+        for index in range(offsets.shape[1]):
+            signals[:, index * run : (index + 1) * run] = offsets[:, index, None]
+        add_decoded(*codes, self._atoms, signals)
+        return signals
 
 
 @kernel
-def _decode(
+def add_decoded(
     counts: np.ndarray, indices: np.ndarray, values: np.ndarray, atoms: np.ndarray, signals: np.ndarray
 ) -> None:
+    """Add the coded signals to `signals`. Its rows and the atoms are padded."""
     length = atoms.shape[1]
     for i in range(len(counts)):
         for j in range(counts[i]):

@@ -11,8 +11,8 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from denoise.analysis import LPP, RSLPP_AGE
 
-PRESETS = ["dense", "general", "patch"]
-ESTIMATORS = [*(RSLPP_AGE(preset=preset) for preset in PRESETS), LPP()]
+SOLVER_PRESETS = ["dense", "general", "patch"]
+ESTIMATORS = [*(RSLPP_AGE(preset=preset) for preset in SOLVER_PRESETS), LPP()]
 
 
 @pytest.fixture
@@ -54,7 +54,7 @@ def test_stronger_outliers_need_the_patch_preset():
     assert degrees_off(basis, RSLPP_AGE(5, "general").fit(data).basis_) > 40
 
 
-@pytest.mark.parametrize("preset", PRESETS)
+@pytest.mark.parametrize("preset", SOLVER_PRESETS)
 def test_solution_meets_its_constraints(samples, preset):
     model = RSLPP_AGE(4, preset).fit(samples)
     graph = csr_array(model.graph_).toarray()
@@ -69,7 +69,7 @@ def test_solution_meets_its_constraints(samples, preset):
     assert len(model.objective_) == len(model.residual_) == model.n_iter_ < 200
 
 
-@pytest.mark.parametrize("make", [*(lambda p=p: RSLPP_AGE(4, p) for p in PRESETS), lambda: LPP(4)])
+@pytest.mark.parametrize("make", [*(lambda p=p: RSLPP_AGE(4, p) for p in SOLVER_PRESETS), lambda: LPP(4)])
 @pytest.mark.parametrize(
     "change",
     [
@@ -86,7 +86,7 @@ def test_projection_ignores_units_origin_and_order(samples, make, change):
     np.testing.assert_allclose(signs * actual, expected, rtol=0, atol=1e-8)
 
 
-@pytest.mark.parametrize("preset", PRESETS)
+@pytest.mark.parametrize("preset", SOLVER_PRESETS)
 @pytest.mark.parametrize("copies", [2, 10])
 def test_duplicate_samples_converge(samples, preset, copies):
     model = RSLPP_AGE(4, preset).fit(samples[:20].repeat(copies, axis=0))
@@ -96,7 +96,7 @@ def test_duplicate_samples_converge(samples, preset, copies):
 
 @pytest.mark.parametrize(
     "model",
-    [*(RSLPP_AGE(4, p) for p in PRESETS), RSLPP_AGE(), RSLPP_AGE(4, sparsity_penalty=0), LPP()],
+    [*(RSLPP_AGE(4, p) for p in SOLVER_PRESETS), RSLPP_AGE(), RSLPP_AGE(4, sparsity_penalty=0), LPP()],
     ids=repr,
 )
 def test_constant_feature_gets_no_weight(samples, model):
@@ -106,7 +106,7 @@ def test_constant_feature_gets_no_weight(samples, model):
 
 def test_components_default_to_the_preset_capped_at_the_features(samples):
     wide = np.random.default_rng(0).normal(size=(50, 40))
-    assert [len(RSLPP_AGE(preset=preset).fit(wide).components_) for preset in PRESETS] == [20, 30, 16]
+    assert [len(RSLPP_AGE(preset=preset).fit(wide).components_) for preset in SOLVER_PRESETS] == [20, 30, 16]
     assert RSLPP_AGE().fit_transform(samples).shape == (80, 12)
 
 
@@ -202,3 +202,14 @@ def test_lpp_keeps_to_the_directions_in_which_wide_data_varies():
     assert LPP(5).fit_transform(wide).std(axis=0).min() > 0.01
     with pytest.raises(ValueError, match="only 14 directions"):
         LPP(20).fit(wide)
+
+
+def test_a_subclass_may_have_parameters_of_its_own():
+    class Labelled(RSLPP_AGE):
+        def __init__(self, label="mine", size=2):
+            super().__init__(size, "general")
+            self.label, self.size = label, size
+
+    samples = np.random.default_rng(0).normal(size=(60, 3)) @ np.random.default_rng(1).normal(size=(3, 8))
+    expected = RSLPP_AGE(2, "general").fit(samples).components_
+    np.testing.assert_array_equal(Labelled().fit(samples).components_, expected)

@@ -11,7 +11,7 @@ from skimage.metrics import peak_signal_noise_ratio
 import denoise.analysis.estimators
 import denoise.analysis.image
 from denoise.analysis import analyze
-from denoise.restore.api import denoise as run_denoiser
+from denoise.api import denoise as run_denoiser
 
 
 @pytest.fixture(scope="module")

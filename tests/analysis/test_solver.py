@@ -5,7 +5,7 @@ from scipy.spatial.distance import cdist
 
 from denoise.analysis.graphs import graph_scatter
 from denoise.analysis.samples import standardize
-from denoise.analysis.solver import PRESETS, best_basis, best_projection, solve
+from denoise.analysis.solver import SOLVER_PRESETS, best_basis, best_projection, solve
 
 
 def test_projection_step_zeroes_the_finite_difference_gradient():
@@ -44,7 +44,7 @@ def test_no_nearby_orthonormal_matrix_improves_on_the_basis_step():
 
 
 def test_recorded_objective_and_residual_are_those_of_the_solution():
-    n, m, settings = 60, 24, PRESETS["dense"]
+    n, m, settings = 60, 24, SOLVER_PRESETS["dense"]
     samples = standardize(np.random.default_rng(2).standard_t(3, (n, m)))[0]
     solution = solve(samples, settings, max_iter=65)
     features = samples @ solution.projection

@@ -153,5 +153,5 @@ def test_denoising_loads_none_of_the_analysis(shots, tmp_path):
     script = "import sys, denoise.cli; assert denoise.cli.main() == 0; print(*sys.modules)"
     command = [sys.executable, "-c", script, shots[0], "-o", tmp_path / "out.png", "--quiet"]
     modules = subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
-    assert "denoise.restore.api" in modules
+    assert "denoise.pipeline" in modules
     assert not [name for name in modules if name.startswith("denoise.") and "analy" in name]

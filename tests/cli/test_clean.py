@@ -9,12 +9,12 @@ import tifffile
 from PIL import Image
 from skimage.metrics import peak_signal_noise_ratio
 
-from denoise.cli.job import Job, run_job
-from denoise.cli.settings import PresetName, Settings
+from denoise.api import denoise
 from denoise.files import read_picture
 from denoise.files.options import MAX_MEGAPIXELS
-from denoise.restore.api import denoise
-from denoise.restore.presets import PRESETS
+from denoise.jobs.job import Job, run_job
+from denoise.options import Options, PresetName
+from denoise.presets import PRESETS
 from tests.cli.running import names, run, succeed
 from tests.files.samples import camera_exif, error, noisy, save, scene, with_alpha
 
@@ -45,7 +45,7 @@ def test_the_options_reach_the_library(photo):
 
 def test_the_help_offers_the_librarys_presets_and_limit():
     assert set(PresetName.__args__) == set(PRESETS)
-    assert Settings().max_megapixels == MAX_MEGAPIXELS
+    assert Options().max_megapixels == MAX_MEGAPIXELS
 
 
 def test_quiet_prints_nothing(photo):
@@ -70,13 +70,16 @@ def test_an_infinite_psnr_is_null_in_json(photo):
 
 
 def test_a_reference_of_another_depth_gives_the_same_scores(photo):
-    references = save(Path("8.png"), scene()), save(Path("16.png"), scene().astype(np.uint16) * 257)
-    first, second = (
+    np.save("unit.npy", scene() / 255)
+    np.save("counts.npy", scene().astype(np.float32))
+    deep = save(Path("16.png"), scene().astype(np.uint16) * 257)
+    references = save(Path("8.png"), scene()), deep, "unit.npy", "counts.npy"
+    first, *others = (
         succeed(photo, *QUICK, "-q", "--overwrite", "--reference", path).stdout for path in references
     )
     assert first.startswith("PSNR 24.")
     assert first.endswith("(range 255)\n")
-    assert second == first
+    assert others == [first] * 3
 
 
 @pytest.mark.parametrize("orientation", [1, 6, 7])
@@ -233,9 +236,9 @@ def test_the_input_is_replaced_only_on_request(photo):
 
 
 def test_a_job_and_its_outcome_can_travel_between_processes(photo, capsys):
-    job = pickle.loads(pickle.dumps(Job(photo, Path("out.png"), Settings(preset="fast"))))
+    job = pickle.loads(pickle.dumps(Job(photo, Path("out.png"), Options(preset="fast"))))
     outcome = pickle.loads(pickle.dumps(run_job(job)))
-    assert (outcome.status, outcome.target) == ("done", Path("out.png"))
+    assert (outcome.status, outcome.output) == ("done", Path("out.png"))
     assert capsys.readouterr() == ("", "")
 
 

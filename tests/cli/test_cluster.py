@@ -13,10 +13,10 @@ import tifffile
 import zarr
 from distributed import Client, LocalCluster
 
-from denoise.cli import cluster as cluster_module
+from denoise.execute import blocks
 from denoise.files import read_picture, windows
 from denoise.files.spool import Spool
-from denoise.restore import lazy
+from denoise.jobs import cluster as cluster_module
 from tests.cli.running import finish, names, run, start, succeed
 from tests.files.samples import noisy, save, scene
 
@@ -45,7 +45,7 @@ def on_cluster(client):
 @pytest.fixture(autouse=True)
 def folder(client, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)  # after the workers have started elsewhere
-    monkeypatch.setattr(lazy, "BLOCK", 100)
+    monkeypatch.setattr(blocks, "LONGEST_SIDE", 100)
     monkeypatch.setattr(cluster_module, "CONNECT_SECONDS", 120)  # the machine may be busy
 
 
@@ -161,7 +161,7 @@ def test_a_scheduler_that_cannot_be_reached_gives_one_line():
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))  # ours, and never listening
         address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
-        impatient = "import denoise.cli.cluster as cluster; cluster.CONNECT_SECONDS = 0.5"
+        impatient = "import denoise.jobs.cluster as cluster; cluster.CONNECT_SECONDS = 0.5"
         line = finish(start(source, "--scheduler", address, before=impatient)).refusal()
     assert f"{address}: no Dask scheduler answers" in line
     assert "needs an address" in run(source, "--scheduler", "").refusal()

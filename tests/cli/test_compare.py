@@ -9,10 +9,10 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 from PIL import Image
 
+from denoise.api import denoise
 from denoise.cli import main
 from denoise.noise.synthetic import add_noise
 from denoise.report.methods import METHODS, Method
-from denoise.restore.api import denoise
 from tests.report.scenes import AWKWARD_NAMES, COLOR, GREY, blur, scikit_scores
 
 NOISY = add_noise(GREY, 10).round().clip(0, 255).astype(np.uint8)

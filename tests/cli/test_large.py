@@ -9,9 +9,10 @@ import pytest
 import tifffile
 import zarr
 
+from denoise.execute import blocks
 from denoise.files import read_picture, windows
 from denoise.files.formats.tiff import segments
-from denoise.restore import lazy, sample
+from denoise.steps import sampling
 from tests.cli.running import finish, names, run, start, succeed
 from tests.files.samples import SRGB, camera_exif, convert, exiftool, noisy, save, scene, with_alpha
 
@@ -33,7 +34,7 @@ def folder(tmp_path, monkeypatch):
 def in_blocks():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(windows, "LARGE", 0)
-        patch.setattr(lazy, "BLOCK", 120)
+        patch.setattr(blocks, "LONGEST_SIDE", 120)
         yield patch
 
 
@@ -85,7 +86,7 @@ def test_a_photo_keeps_its_metadata_and_may_replace_itself():
 
 
 def test_a_crop_reads_only_the_sample_and_its_surroundings(monkeypatch):
-    monkeypatch.setattr(sample, "_PIXELS", 2 * 128**2)
+    monkeypatch.setattr(sampling, "_PIXELS", 2 * 128**2)
     source = save(Path("a.tif"), noisy(scene(128, 8192, 1)), tile=(128, 128))
     options = *FAST, "--crop", "4000,20,50,40"
     succeed(source, "-o", "whole.png", *options)
@@ -110,7 +111,7 @@ def test_what_needs_the_whole_image_is_done_in_memory_within_the_limit():
 
 @pytest.mark.parametrize("suffix", [".tif", ".zarr"])
 def test_damage_found_late_leaves_no_output(suffix, monkeypatch):
-    monkeypatch.setattr(sample, "_PIXELS", 128**2)
+    monkeypatch.setattr(sampling, "_PIXELS", 128**2)
     pixels, source = noisy(scene(128, 2048, 1)), Path("a" + suffix)
     if suffix == ".tif":
         save(source, pixels, tile=(128, 128), compression="zlib")

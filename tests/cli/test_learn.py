@@ -3,8 +3,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from denoise.api import denoise
 from denoise.files import read_picture
-from denoise.restore.api import denoise
 from denoise.sparse.dictionary import Dictionary
 from tests.cli.running import run, succeed
 from tests.files.samples import error, noisy, save, scene, with_alpha

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 from PIL import ExifTags, Image, ImageOps
 
+from denoise.api import fit
 from denoise.noise.synthetic import add_noise
 from denoise.report.photo import photo_report
-from denoise.restore.api import fit
 from tests.report.browser import open_page
 from tests.report.scenes import COLOR, GREY
 

@@ -9,12 +9,12 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from skimage import data
 
+from denoise.api import estimate_noise
 from denoise.noise.synthetic import add_noise
 from denoise.report.model_plots import plot_noise_by_brightness, plot_noise_by_frequency
 from denoise.report.plots import plot_gain, plot_psnr, plot_time
 from denoise.report.records import Record
 from denoise.report.style import method_styles
-from denoise.restore.api import estimate_noise
 
 PLOTS = [plot_psnr, plot_gain, plot_time]
 NAMES = ["best", "balanced", "fast", "paper", "dct", "bm3d", "nl-means", "wavelet", "tv", "opencv", "_mine"]

@@ -3,9 +3,9 @@ import pytest
 from sklearn.utils.estimator_checks import check_estimator
 
 from denoise import KSVD
-from denoise.parallel.simd import aligned_copy
+from denoise._kernels.buffers import aligned_copy
 from denoise.sparse.ksvd import overcomplete_dct, unit_rows, update_atoms
-from denoise.sparse.omp import Coder, Stop
+from denoise.sparse.omp import Coder, Codes, Stop
 
 UPDATES = ["svd", "approximate", "mod"]
 
@@ -49,17 +49,25 @@ def coded(seed):
 def test_a_sweep_is_the_textbooks_and_never_raises_the_error(update, seed):
     signals, atoms, codes, dense = coded(seed)
     residual, expected = aligned_copy(signals - dense @ atoms, dtype=np.float64), atoms.copy()
-    errors = [np.linalg.norm(residual)]
+    before = np.linalg.norm(residual)
     for k, users in enumerate(dense.T != 0):
         without = (signals - dense @ expected)[users] + np.outer(dense[users, k], expected[k])
         atom = np.linalg.svd(without)[2][0] if update == "svd" else dense[users, k] @ without
         expected[k] = atom / np.linalg.norm(atom) * np.sign(atom @ expected[k])
         dense[users, k] = without @ expected[k]
-        errors.append(np.linalg.norm(signals - dense @ expected))
     update_atoms(atoms, codes, residual, update)
     np.testing.assert_allclose(atoms, expected, atol=1e-9)
     np.testing.assert_allclose(residual, signals - dense @ expected, atol=1e-9)
-    assert (np.diff(errors) <= 1e-12).all()
+    assert np.linalg.norm(residual) < before
+
+    # Nor does any single atom's update raise it: here the codes show one atom at a time.
+    signals, atoms, codes, dense = coded(seed)
+    residual = signals - dense @ atoms
+    for k in range(len(atoms)):
+        before, own = np.linalg.norm(residual), dense[:, k : k + 1]
+        alone = Codes((own[:, 0] != 0).astype(np.int32), np.full(own.shape, k, np.int32), own)
+        update_atoms(atoms, alone, residual, update)
+        assert np.linalg.norm(residual) < before
 
 
 def test_mod_is_least_squares():

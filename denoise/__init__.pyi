@@ -1,0 +1,15 @@
+from .api import denoise as denoise
+from .api import estimate_noise as estimate_noise
+from .api import fit as fit
+from .api import learn_dictionary as learn_dictionary
+from .image.patches import average_patches as average_patches
+from .image.patches import extract_patches as extract_patches
+from .jobs.library import denoise_file as denoise_file
+from .metrics import psnr as psnr
+from .model import Model as Model
+from .noise.model import NoiseModel as NoiseModel
+from .presets import PRESETS as PRESETS
+from .presets import Preset as Preset
+from .sparse.dictionary import Dictionary as Dictionary
+from .sparse.encode import sparse_encode as sparse_encode
+from .sparse.estimator import KSVD as KSVD

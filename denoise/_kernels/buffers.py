@@ -1,0 +1,59 @@
+"""The padding contract.
+
+A kernel checks no bounds, and reads and writes whole vectors of `LANES` numbers. So each array that it
+takes by vectors is C-contiguous, and has room for the vector that holds the last element that matters:
+
+- a matrix has rows of a `padded` length, filled up with zeros, or
+- the array comes from `zeros`, which leaves one vector of slack behind it, or
+- `with_room` has seen that the kernel stops short of its end.
+
+The Python function beside each kernel sees to this, so that the denoiser's steps pass ordinary arrays.
+"""
+
+import math
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+LANES = 16
+_CACHE_LINE = 64
+
+
+def padded(length: int) -> int:
+    """Round a length up to whole vectors."""
+    return -(-length // LANES) * LANES
+
+
+def zeros(shape: tuple[int, ...], dtype: DTypeLike = np.float32) -> np.ndarray:
+    """Allocate an array that starts on a cache line and has a vector of slack behind it."""
+    size = math.prod(shape)
+    return _allocate(size + LANES, dtype)[:size].reshape(shape)
+
+
+def aligned_copy(
+    array: np.ndarray, shape: tuple[int, ...] | None = None, dtype: DTypeLike = np.float32
+) -> np.ndarray:
+    """Copy an array into the first corner of `zeros(shape)`."""
+    copy = zeros(shape or array.shape, dtype)
+    copy[tuple(map(slice, array.shape))] = array
+    return copy
+
+
+def as_padded_rows(rows: np.ndarray, length: int, dtype: DTypeLike) -> np.ndarray:
+    """`rows`, or if need be a copy, as a C-contiguous matrix that is filled up to the padded `length`."""
+    is_fit = rows.shape[1] == length and rows.flags.c_contiguous and rows.dtype == dtype
+    return rows if is_fit else aligned_copy(rows, (len(rows), length), dtype)
+
+
+def with_room(array: np.ndarray, end: int) -> np.ndarray:
+    """`array`, or if need be a copy, for a float32 kernel that touches the flat offsets below `end`."""
+    if end > array.size + LANES:
+        raise IndexError(f"a kernel would reach element {end} of {array.size}")
+    is_fit = end <= array.size and array.flags.c_contiguous and array.dtype == np.float32
+    return array if is_fit else aligned_copy(array)
+
+
+def _allocate(size: int, dtype: DTypeLike) -> np.ndarray:
+    memory = np.zeros(size + LANES, dtype)
+    start = -memory.__array_interface__["data"][0] % _CACHE_LINE // memory.itemsize
+    return memory[start : start + size]

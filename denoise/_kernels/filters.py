@@ -1,0 +1,32 @@
+"""Small convolutions."""
+
+import numpy as np
+
+from denoise._kernels.buffers import LANES, aligned_copy, with_room, zeros
+from denoise._kernels.compiling import kernel
+from denoise._kernels.simd import load, spread, store, zero
+
+
+def correlate(planes: np.ndarray, taps: np.ndarray, row_step: int = 1) -> np.ndarray:
+    """Slide the 2-D `taps` over each plane, wherever they fit whole."""
+    (channels, height, width), (tall, wide) = planes.shape, taps.shape
+    result = zeros((channels, (height - tall) // row_step + 1, width - wide + 1))
+    planes = with_room(planes, planes.size + max(LANES - result.shape[2], 0))
+    _correlate(planes, aligned_copy(taps), row_step, result)
+    return result
+
+
+@kernel
+def _correlate(planes: np.ndarray, taps: np.ndarray, row_step: int, result: np.ndarray) -> None:
+    channels, height, width = planes.shape
+    _, rows, columns = result.shape
+    tall, wide = taps.shape
+    for channel in range(channels):
+        for row in range(rows):
+            for first in range(0, columns, LANES):
+                column = min(first, max(columns - LANES, 0))  # A row's last vector overlaps the one before.
+                at, value = (channel * height + row * row_step) * width + column, zero(result)
+                for y in range(tall):
+                    for x in range(wide):
+                        value += spread(taps, y * wide + x) * load(planes, at + y * width + x)
+                store(result, (channel * rows + row) * columns + column, value)

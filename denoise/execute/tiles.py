@@ -1,0 +1,32 @@
+"""The grid of tiles, which is anchored to the image."""
+
+from itertools import pairwise
+
+from denoise.image.region import Region
+
+_ROWS, _COLUMNS = 128, 512
+"""A tile's size. Larger ones waste less on margins, but each stage runs a row of them ahead of the next."""
+_TILES_ACROSS_STRIP = 6
+"""Neighbouring strips both compute the margin between them, so narrow ones waste work."""
+
+
+def tiles(region: Region, within: Region) -> list[Region]:
+    """The tiles that `region` touches, in reading order, each cut to `within`."""
+    tops = range(region.top // _ROWS * _ROWS, region.bottom, _ROWS)
+    lefts = range(region.left // _COLUMNS * _COLUMNS, region.right, _COLUMNS)
+    return [Region(top, left, top + _ROWS, left + _COLUMNS).clip(within) for top in tops for left in lefts]
+
+
+def strips(region: Region) -> list[Region]:
+    """`region` in upright strips of about equal width, a few tiles across."""
+    first, last = region.left // _COLUMNS, -(-region.right // _COLUMNS)
+    return [
+        region._replace(left=_COLUMNS * start, right=_COLUMNS * stop).clip(region)
+        for start, stop in split_evenly(first, last, _TILES_ACROSS_STRIP)
+    ]
+
+
+def split_evenly(start: int, stop: int, longest: int) -> list[tuple[int, int]]:
+    """Cut a range into the fewest equal runs. If there are several, each has at least `longest // 2`."""
+    count = -(-(stop - start) // longest)
+    return list(pairwise(start + (stop - start) * index // count for index in range(count + 1)))

@@ -1,0 +1,122 @@
+"""Read an array's shape as frames, rows, columns and channels."""
+
+import operator
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from denoise.image.image import Image
+from denoise.image.lazy import is_lazy
+
+ChannelAxis = int | Literal["auto"] | None
+Channels = Literal["auto", "rgb", "independent"]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What the channels of an image mean. Of the other axes, the last two are rows and columns."""
+
+    channel_axis: int | None
+    """Counted from the end, so that a model serves any number of frames."""
+    channel_count: int
+    groups: tuple[slice, ...]
+    """The channels that are denoised together."""
+    alpha: int | None = None
+
+    @classmethod
+    def split(cls, channel_axis: int | None, count: int, *, rgb: bool, alpha: int | None) -> "Layout":
+        """With `rgb`, the first three channels belong together. Every other but alpha stands alone."""
+        first = 3 if rgb else 1
+        alone = (slice(index, index + 1) for index in range(first, count) if index != alpha)
+        return cls(channel_axis, count, (slice(0, first), *alone), alpha)
+
+    @classmethod
+    def of(cls, image: Any, channel_axis: ChannelAxis, channels: Channels) -> "Layout":
+        if channels not in ("auto", "rgb", "independent"):
+            raise ValueError(f'channels must be "auto", "rgb" or "independent", not {channels!r}')
+        axis = _resolve_axis(image.shape, channel_axis)
+        count = 1 if axis is None else image.shape[axis]
+        if axis is not None and channels == "auto" and count in (2, 4):
+            last = image[(..., -1, *[slice(None)] * (-axis - 1))]
+            if count == 2 or not bool(last.min() == last.max()):
+                raise ValueError(
+                    f'{count} channels are ambiguous: pass channels="rgb" if the last one is alpha, '
+                    'or channels="independent" if each is a measurement of its own'
+                )
+        if channels == "independent" or (channels == "auto" and count > 4):
+            return cls.split(axis, count, rgb=False, alpha=None)
+        if count > 4:
+            raise ValueError(f'{count} channels cannot be RGB; pass channels="independent"')
+        return cls.split(axis, count, rgb=count > 2, alpha=count - 1 if count in (2, 4) else None)
+
+    def image(self, array: Any, mask: Any = None, **fields: Any) -> Image:
+        """View an array, and a mask with or without its channels, as an `Image` with these `fields`."""
+        axis = self.channel_axis
+        if axis is not None and (array.ndim < max(3, -axis) or array.shape[axis] != self.channel_count):
+            raise ValueError(
+                f"the model is for {self.channel_count} channels on axis {axis}, "
+                f"not for shape {array.shape}; fit another"
+            )
+        values = self.planes_first(array)
+        if mask is not None:
+            mask = mask if is_lazy(mask) else np.asarray(mask)
+            if mask.shape == array.shape:
+                mask = self.planes_first(mask)
+            elif mask.shape in (values.shape[:-3] + values.shape[-2:], values.shape[-2:]):
+                mask = np.broadcast_to(mask[..., None, :, :], values.shape)
+            else:
+                raise ValueError(
+                    f"mask must have the shape {array.shape}, with or without its channels, not {mask.shape}"
+                )
+        return Image.whole(values, mask=mask, alpha=self.alpha, **fields)
+
+    def planes_first(self, array: Any) -> Any:
+        """A view with the axes (frames..., channels, rows, columns)."""
+        return (
+            array[..., None, :, :] if self.channel_axis is None else np.moveaxis(array, self.channel_axis, -3)
+        )
+
+    def as_given(self, array: Any) -> Any:
+        """Undo `planes_first`."""
+        return array[..., 0, :, :] if self.channel_axis is None else np.moveaxis(array, -3, self.channel_axis)
+
+
+def _resolve_axis(shape: tuple[int, ...], channel_axis: ChannelAxis) -> int | None:
+    if channel_axis is None or (channel_axis == "auto" and len(shape) == 2):
+        return None
+    if channel_axis == "auto":
+        if len(shape) == 3 and shape[-1] <= 4:
+            return -1
+        raise ValueError(
+            f"cannot tell the axes of shape {shape}: pass the channels' axis as channel_axis, "
+            "or channel_axis=None for a stack of grey frames"
+        )
+    if (
+        not isinstance(channel_axis, int | np.integer)
+        or len(shape) < 3
+        or not -len(shape) <= channel_axis < len(shape)
+    ):
+        raise ValueError(
+            f"channel_axis={channel_axis!r} does not fit shape {shape}; "
+            "give an axis beside rows and columns, or None"
+        )
+    return operator.index(channel_axis) % len(shape) - len(shape)
+
+
+def describe_size(shape: tuple[int, ...]) -> str:
+    """Words for the shape (height, width) or (frames..., height, width, channels)."""
+    *frames, height, width, channels = shape if len(shape) > 2 else (*shape, 1)
+    stack = f" in {'×'.join(map(str, frames))} frames" if frames else ""
+    return f"{width}×{height} {'grey' if channels == 1 else 'colour'}{stack}"
+
+
+def as_array(image: Any) -> Any:
+    """Check that `image` is an array of real numbers with rows and columns. A Dask array stays lazy."""
+    if not is_lazy(image) and not np.ma.isMaskedArray(image):
+        image = np.asarray(image)
+    if image.dtype.kind not in "iuf":
+        raise ValueError(f"the image must hold integers or floats, not {image.dtype}; convert it with astype")
+    if image.ndim < 2 or 0 in image.shape:
+        raise ValueError(f"an image needs at least one row and one column, but the shape is {image.shape}")
+    return image

@@ -1,0 +1,40 @@
+"""Running a plan's jobs, here or on a cluster."""
+
+import itertools
+import os
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
+from pathlib import Path
+
+from denoise.files.table import is_zarr
+from denoise.jobs.cluster import DaskCluster
+from denoise.jobs.job import Job, Outcome, run_job
+from denoise.jobs.plan import Plan
+from denoise.jobs.whole_files import can_travel, run_on_workers
+from denoise.notices import Notice, Progress
+
+
+def run_plan(
+    plan: Plan,
+    cluster: DaskCluster | None,
+    watch: Callable[[Job, int, int], AbstractContextManager[Progress]],
+) -> Iterator[Outcome]:
+    """Yield each file's outcome. `watch(job, jobs done, jobs in all)` surrounds those that run from here."""
+    for error in plan.empty_folders:
+        yield Outcome(Path(error.args[0]), None, "failed", Notice(*error.parts))
+    pending = []
+    for job in plan.jobs:
+        exists = os.path.isfile(job.output) or is_zarr(job.output)  # noqa: PTH113
+        if plan.is_batch and exists and not job.options.overwrite:
+            yield Outcome(job.source, job.output, "skipped")
+        else:
+            pending.append(job)
+    total = len(pending)
+    if cluster and total > 1:
+        travels = list(map(can_travel, pending))
+        yield from run_on_workers(list(itertools.compress(pending, travels)), cluster)
+        pending = [job for job, sent in zip(pending, travels, strict=True) if not sent]
+    for done, job in enumerate(pending, total - len(pending)):
+        with watch(job, done, total) as progress:
+            outcome = run_job(job, progress, cluster)
+        yield outcome

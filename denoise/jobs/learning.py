@@ -1,0 +1,45 @@
+"""Learning a dictionary from files."""
+
+import itertools
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from denoise.files import FileError, atomic_write, read_image
+from denoise.files.picture import Picture
+from denoise.jobs.pictures import channel_groups
+from denoise.jobs.source import read_options
+from denoise.notices import Notice, Progress
+from denoise.options import Options
+from denoise.sparse.dictionary import Dictionary
+from denoise.steps.training_set import learn_from_images
+
+
+def learn_from_files(
+    paths: list[Path], output: Path, options: Options,
+    progress: Progress, notify: Callable[[Notice], None], refuse: Callable[[FileError], None],
+) -> Dictionary | None:  # fmt: skip
+    """Learn from the files that can be read, and save the result. None if there are none."""
+    how = replace(read_options(options), lazy=True)
+
+    def pictures() -> Iterator[Picture]:
+        for path in paths:
+            try:
+                file = read_image(path, how)
+            except FileError as error:
+                refuse(error)
+                continue
+            for notice in file.notices:
+                notify(Notice(path, ": ", notice))
+            yield from file.pictures
+
+    sources = (source for picture in pictures() for source in channel_groups(picture, options))
+    if (first := next(sources, None)) is None:
+        return None
+    remaining = itertools.chain(iter([first]), sources)
+    del first  # so that only one image is in memory at a time
+    progress("learning", 0)
+    dictionary = learn_from_images(remaining, options, lambda done: progress("learning", done))
+    with atomic_write(output, overwrite=options.overwrite) as temporary:
+        dictionary.save(temporary)
+    return dictionary

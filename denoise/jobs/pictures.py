@@ -1,0 +1,99 @@
+"""Denoising one picture of a file. Its colour, and each of its separate channels, has a model of its own."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from denoise.execute.blocks import run_blocks
+from denoise.files.picture import COLOR_SAMPLES, Picture
+from denoise.files.spool import Scratch
+from denoise.image.image import Image
+from denoise.image.layout import Layout
+from denoise.image.lazy import is_lazy
+from denoise.image.region import Region
+from denoise.jobs.cluster import DaskCluster
+from denoise.model import Denoising, Model, fit_model
+from denoise.notices import Notice, Progress
+from denoise.options import Options
+
+
+def channel_groups(picture: Picture, options: Options) -> Iterator[tuple[Image, slice]]:
+    """Each group of samples that gets a model, with the image that it lies in."""
+    return ((image, group) for _, image in _images(picture, options) for group in _layout(picture).groups)
+
+
+def fit_picture(
+    picture: Picture, options: Options, progress: Progress, notify: Callable[[Notice], None]
+) -> list[Model]:
+    """A model for each of the `channel_groups`."""
+    if picture.maximum == 1:
+        notify(Notice("a black-and-white image has no levels to smooth, so it is unchanged"))
+        return []
+    models, groups = [], list(channel_groups(picture, options))
+    for number, (image, group) in enumerate(groups, 1):
+        label = f"channel {number} of {len(groups)}" if len(groups) > 1 else ""
+
+        def report(activity: str, fraction: float, label: str = label) -> None:
+            progress(f"{activity} {label}".strip(), fraction)
+
+        models.append(fit_model(image, replace(_layout(picture), groups=(group,)), options, report))
+        for notice in models[-1].notices if options.strength else ():  # else the noise does not matter
+            notify(Notice(label and f"{label}: ", notice))
+    return models
+
+
+def denoise_picture(
+    picture: Picture, region: Region | None, before: Picture, models: list[Model], options: Options,
+    progress: Progress, cluster: DaskCluster | None, scratch: Scratch | None,
+) -> Picture:  # fmt: skip
+    """`before` is the picture's `region`, and the result is like it. A lazy one lies in `scratch`."""
+    shape, dtype = before.pixels.shape, np.dtype(options.dtype or before.pixels.dtype)
+    # Floats in the input's units still have the input's white.
+    maximum = before.white if options.dtype else before.maximum
+    if not models:
+        return replace(before, pixels=before.pixels.astype(dtype), maximum=maximum)
+    region, images, count = region or picture.bounds, _images(picture, options), len(_layout(picture).groups)
+    # A cluster runs a block on each of its threads. Here, all threads share one block at a time.
+    threads = (options.workers or 1) if cluster else options.workers
+    spool = scratch.new_spool(shape, dtype) if scratch and is_lazy(before.pixels) else None
+    pixels = spool.pixels() if spool else np.empty(shape, dtype)
+    for number, (frames, image) in enumerate(images):
+        own = models[number * count : (number + 1) * count]
+        work = Denoising(tuple(pipeline for model in own for pipeline in model.pipelines), dtype, threads)
+
+        def report(fraction: float, done: int = number) -> None:
+            progress("denoising", (done + fraction) / len(images))
+
+        for block, planes in run_blocks(work, image, region, report, cluster.map if cluster else None):
+            values, (rows, columns) = np.moveaxis(planes, -3, -1), block.region.inside(region)
+            if spool:
+                frame = tuple((part.start or 0) + at for part, at in zip(frames, block.frame, strict=True))
+                spool.write(frame, rows.start, columns.start, values)
+            elif values.shape == shape:
+                pixels = values
+            else:
+                pixels[frames][block.frame][..., rows, columns, :] = values
+    return replace(before, pixels=pixels, maximum=maximum)
+
+
+def _layout(picture: Picture) -> Layout:
+    return Layout.split(-1, picture.pixels.shape[-1], rgb=picture.color == "rgb", alpha=picture.alpha)
+
+
+def _images(picture: Picture, options: Options) -> list[tuple[tuple[slice, ...], Image]]:
+    """The picture's frames as one image, or as one for each step along a "C" axis, and where each lies."""
+    fields: dict[str, Any] = {
+        "nodata": picture.metadata.nodata if options.nodata is None else options.nodata,
+        "value_range": picture.value_range,
+        "premultiplied": COLOR_SAMPLES[picture.color] if picture.premultiplied else 0,
+    }
+    axis, layout = picture.frame_axes.find("C"), _layout(picture)
+    images = []
+    for step in range(picture.pixels.shape[axis] if axis >= 0 else 1):
+        frames = tuple(
+            slice(step, step + 1) if at == axis else slice(None) for at in range(picture.pixels.ndim - 3)
+        )
+        images.append((frames, layout.image(picture.pixels[frames], **fields)))
+    return images

@@ -1,0 +1,149 @@
+"""Deciding, before any work, which file becomes which."""
+
+import os
+import unicodedata
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from denoise.files.errors import FileError
+from denoise.files.names import OUTPUT_MARK, expand_wildcards, is_folder, is_image, is_output, no_images, scan
+from denoise.files.table import BY_SUFFIX, RAW_SUFFIXES, ZARR, identify, is_zarr
+from denoise.jobs.job import Job
+from denoise.jobs.source import read_options
+from denoise.notices import InputError, Option
+from denoise.options import Options
+from denoise.sparse.dictionary import Dictionary
+
+
+@dataclass
+class Plan:
+    is_batch: bool
+    jobs: list[Job] = field(default_factory=list)
+    empty_folders: list[FileError] = field(default_factory=list)
+    raw_files: int = 0  # passed over in folders
+    earlier_results: int = 0  # passed over because of their names
+
+
+def plan_file(source: str | os.PathLike[str], output: str | os.PathLike[str] | None, options: Options) -> Job:
+    source, options = Path(source), _prepared(options)
+    if output is not None and not _names_a_folder(os.fspath(output)):
+        return Job(source, Path(output), options, named_by_user=True)
+    folder = None if output is None else Path(output)
+    job = Job(source, _target(source, Path(source.name), folder, as_float=bool(options.dtype)), options)
+    _check_targets([job])
+    return job
+
+
+def plan_jobs(inputs: list[str], output: str | None, recursive: bool, options: Options) -> Plan:
+    paths = list(expand_wildcards(inputs))
+    if len(paths) == 1 and not is_folder(paths[0]):
+        return Plan(is_batch=False, jobs=[plan_file(paths[0], output, options)])
+    plan, options = Plan(is_batch=True), _prepared(options)
+    if options.report:
+        raise InputError(Option("report"), " describes one image; give a single file")
+    if (
+        output is not None
+        and not _names_a_folder(output)
+        and (is_image(Path(output)) or os.path.lexists(output))
+    ):
+        problem = "names one file, but the inputs are several or a folder; give "
+        raise FileError(output, problem, Option("output"), " a folder")
+
+    folder = None if output is None else Path(output)
+    seen = set()
+    for source, relative in _sources(paths, folder, recursive, plan):
+        if (real := os.path.realpath(source)) not in seen:
+            seen.add(real)
+            target = _target(source, relative, folder, as_float=bool(options.dtype))
+            plan.jobs.append(Job(source, target, options))
+    _check_targets(plan.jobs)
+    return plan
+
+
+def _sources(
+    paths: list[Path], output: Path | None, recursive: bool, plan: Plan
+) -> Iterator[tuple[Path, Path]]:
+    """Yield each input with its place in an output folder, and note in `plan` what is passed over."""
+    for path in paths:
+        if not is_folder(path):
+            if is_output(path):  # a shell's *.jpg takes in the last run's results
+                plan.earlier_results += 1
+            else:
+                yield path, Path(path.name)
+            continue
+        files = list(scan(path, recursive))
+        if output is not None and path.resolve() in output.resolve().parents:
+            files = [file for file in files if output.resolve() not in file.resolve().parents]
+        plan.raw_files += sum(file.suffix.lower() in RAW_SUFFIXES for file in files)
+        images = [file for file in files if is_image(file) or is_folder(file)]
+        plan.earlier_results += sum(map(is_output, images))
+        images = [file for file in images if not is_output(file)]
+        if not images:
+            plan.empty_folders.append(no_images(path, recursive))
+        yield from ((file, file.relative_to(path)) for file in images)
+
+
+def _target(source: Path, relative: Path, folder: Path | None, *, as_float: bool) -> Path:
+    # The result goes beside the group that holds a Zarr array: slide.zarr/0 gives slide.0.denoised.zarr.
+    while source.parent.name and is_zarr(source.parent):
+        name = f"{source.parent.name.removesuffix('.zarr')}.{source.name.removesuffix('.zarr')}.zarr"
+        source, relative = source.parent.with_name(name), relative.with_name(name)
+    stem, suffix = source.stem, source.suffix
+    if not is_image(source):
+        with suppress(FileError):  # the job will say what is wrong
+            stem, suffix = source.name, identify(source).suffixes[0]
+    if as_float and suffix.lower() in BY_SUFFIX and BY_SUFFIX[suffix.lower()].depths:
+        suffix = ".tif"
+    if stem.lower().endswith(".ome"):  # Bio-Formats knows these files by the double suffix
+        stem, suffix = stem[:-4], stem[-4:] + suffix
+    if folder is None or _same_file((folder / relative).parent, source.parent):
+        return source.parent / f"{stem}{OUTPUT_MARK}{suffix}"
+    return folder / relative.parent / f"{stem}{suffix}"
+
+
+def _check_targets(jobs: list[Job]) -> None:
+    sources = {_name_key(job.source): job.source for job in jobs}
+    targets: dict[str, Path] = {}
+    for job in jobs:
+        key = _name_key(job.output)
+        if key in sources:
+            problem = f"its output would replace the input {sources[key]}; choose another folder with "
+            raise FileError(job.source, problem, Option("output"))
+        if key in targets:
+            problem = (
+                f"would share the output {job.output} with {targets[key]}; rename one, or run them apart"
+            )
+            raise FileError(job.source, problem)
+        targets[key] = job.source
+
+
+def _name_key(path: Path) -> str:
+    """Names that differ only in case or in how accents are coded are one file on macOS and Windows."""
+    return unicodedata.normalize("NFC", os.path.realpath(path)).casefold()
+
+
+def _names_a_folder(output: str) -> bool:
+    if Path(output).suffix.lower() in ZARR.suffixes:
+        return False
+    return is_folder(output) or output.endswith(("/", os.sep))
+
+
+def _same_file(first: Path, second: Path) -> bool:
+    try:
+        return first.samefile(second)
+    except OSError:
+        return False
+
+
+def _prepared(options: Options) -> Options:
+    """Refuse bad axes before any file is touched, and read the dictionary once for all."""
+    read_options(options)
+    if not isinstance(options.dictionary, str | os.PathLike):
+        return options
+    if not Path(options.dictionary).is_file():
+        raise FileError(
+            options.dictionary, "no such file; make a dictionary with: denoise learn IMAGE... -o FILE.npz"
+        )
+    return replace(options, dictionary=Dictionary.load(options.dictionary))

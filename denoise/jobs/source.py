@@ -1,0 +1,66 @@
+"""Reading a job's input, and choosing how much of it to hold in memory. `format` is the output's."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from denoise.files import read_image, windows
+from denoise.files.axes import check_axes
+from denoise.files.options import ReadOptions
+from denoise.files.orientation import cut
+from denoise.files.picture import Picture
+from denoise.files.previews import without_previews
+from denoise.files.reading import ImageFile
+from denoise.files.table import Format
+from denoise.image.lazy import is_lazy, load
+from denoise.image.region import Region
+from denoise.notices import Notice, Option
+from denoise.options import Options
+
+
+def read_options(options: Options) -> ReadOptions:
+    if options.axes is not None:
+        check_axes(options.axes.upper())
+    return ReadOptions(options.max_megapixels, options.axes and options.axes.upper())
+
+
+def read_source(path: Path, options: Options, format: Format) -> ImageFile:
+    """Leave a large file on disk, unless the job needs all of it at once."""
+    source = read_image(path, replace(read_options(options), lazy=True))
+    if not any(is_lazy(picture.pixels) for picture in source.pictures):
+        return source
+    if options.reference or not (options.crop or _can_stream(options, format)):
+        _check_fits_memory(source.pictures, options)
+        return read_image(path, read_options(options))
+    return source
+
+
+def cropped(source: ImageFile, regions: list[Region | None], options: Options, format: Format) -> ImageFile:
+    """The noisy pixels that the output will stand for. Those that are to be streamed stay lazy."""
+    if not options.crop:
+        return source
+    pictures = [
+        without_previews(replace(picture, pixels=cut(picture.pixels, region)), source.format)
+        for picture, region in zip(source.pictures, regions, strict=True)
+    ]
+    is_large = sum(picture.pixels.nbytes for picture in pictures) > windows.LARGE
+    if not (is_large and _can_stream(options, format)):
+        _check_fits_memory(pictures, options)
+        pictures = [replace(each, pixels=load(each.pixels, options.workers)) for each in pictures]
+    return replace(source, pictures=tuple(pictures))
+
+
+def _can_stream(options: Options, format: Format) -> bool:
+    return format.streams and not options.report
+
+
+def _check_fits_memory(pictures: Sequence[Picture], options: Options) -> None:
+    pixels = sum(math.prod(picture.pixels.shape[:-1]) for picture in pictures)
+    remedy = Notice(
+        "to work a tile at a time, write TIFF or Zarr without ",
+        Option("report"),
+        " and ",
+        Option("reference"),
+    )
+    read_options(options).check_size(pixels, remedy)

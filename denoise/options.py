@@ -1,0 +1,95 @@
+"""Every option, declared once for the library, for files and for the command. This loads no NumPy."""
+
+import math
+import numbers
+import os
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from denoise.notices import InputError, Option
+
+if TYPE_CHECKING:
+    from denoise.presets import Preset
+    from denoise.sparse.dictionary import Dictionary
+
+PresetName = Literal["paper", "fast", "balanced", "best"]
+
+
+def _option(default: Any, topic: str, help: str, **limits: Any) -> Any:
+    """`topic` and `help` go into the command's help, and `limits` to `check_number`."""
+    return field(default=default, metadata={"topic": topic, "help": help, "limits": limits})
+
+
+# fmt: off
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """Checked as soon as they are given. Denoising an array reads only those of the topic Denoising."""
+
+    preset: "PresetName | str | Preset" = _option("balanced", "Denoising",
+        "The balance of speed and quality; paper is Elad and Aharon's method as published.")
+    sigma: float | None = _option(None, "Denoising",
+        "Deviation of white noise, in the image's own units. By default the noise is measured.", lowest=0)
+    strength: float = _option(1, "Denoising", "Scales all denoising; 0 returns the input.", lowest=0)
+    color_strength: float = _option(1, "Denoising",
+        "Multiplies the strength for colour noise alone.", lowest=0)
+    dictionary: "Dictionary | str | os.PathLike[str] | None" = _option(None, "Denoising",
+        "Use a dictionary from `denoise learn` instead of learning one.")
+    seed: int = _option(0, "Denoising", "Seed of the random choices.", lowest=0, whole=True)
+    workers: int | None = _option(None, "Denoising",
+        "Threads to use; all allowed cores by default. The result does not depend on it.",
+        lowest=1, whole=True)
+    crop: tuple[int, int, int, int] | None = _option(None, "Denoising",
+        "X,Y,W,H: denoise only this region of the upright image, to try settings quickly.")
+
+    axes: str | None = _option(None, "Files",
+        "The axes of a TIFF, Zarr or .npy array, as in ZCYX: C is channels, S is RGB(A), others are frames.")
+    nodata: float | None = _option(None, "Files", "A pixel value that marks missing data and stays as it is.")
+    max_megapixels: float = _option(250, "Files",
+        "Refuse to decode whole a file with more pixels than this, over all its frames.")
+    overwrite: bool = _option(False, "Files", "Replace existing outputs.")
+    quality: int | None = _option(None, "Files",
+        "1 to 100, for JPEG, AVIF, HEIC and WebP. By default high enough to keep the result.",
+        lowest=1, highest=100, whole=True)
+    dtype: Literal["float32"] | None = _option(None, "Files",
+        "Write unrounded values in the input's units, to TIFF, Zarr or .npy.")
+
+    reference: Path | None = _option(None, "Feedback",
+        "A clean image: print PSNR and SSIM against it, before and after.")
+    report: Path | None = _option(None, "Feedback",
+        "Write an HTML page that shows the result, the noise and the atoms.")
+
+    def __post_init__(self) -> None:
+        for each in fields(self):
+            value = getattr(self, each.name)
+            if value is None and each.default is None:
+                continue
+            if each.metadata["limits"]:
+                check_number(each.name, value, **each.metadata["limits"])
+            if each.type == Path | None:
+                object.__setattr__(self, each.name, Path(value))
+        if not self.max_megapixels > 0:
+            raise InputError(Option("max_megapixels"), f" must be above 0, not {self.max_megapixels:g}")
+        if self.dtype not in (None, "float32"):
+            raise InputError(Option("dtype"), f' must be "float32" or left out, not {self.dtype!r}')
+        if self.report and self.report.suffix.lower() not in (".html", ".htm"):
+            raise InputError(f"{self.report}: a report is a web page; end its name in .html")
+        if self.crop is not None and not _is_crop(self.crop):
+            remedy = "give X,Y,W,H in pixels, as in ", Option("crop", (800, 600, 400, 300))
+            raise InputError(Option("crop", self.crop), " is not a region; ", *remedy)
+
+# fmt: on
+
+
+def check_number(name: str, value: Any, lowest: int, highest: float = math.inf, whole: bool = False) -> None:
+    is_number = isinstance(value, numbers.Integral if whole else numbers.Real)
+    if not (is_number and lowest <= value <= highest and value < math.inf):
+        limits = f"of {lowest} or more" if highest == math.inf else f"from {lowest} to {highest}"
+        raise InputError(
+            Option(name), f" must be a {'whole' if whole else 'finite'} number {limits}, not {value!r}"
+        )
+
+
+def _is_crop(crop: Any) -> bool:
+    is_whole = isinstance(crop, tuple | list) and all(isinstance(number, numbers.Integral) for number in crop)
+    return is_whole and len(crop) == 4 and min(crop[:2]) >= 0 and min(crop[2:]) >= 1

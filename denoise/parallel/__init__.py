@@ -1,1 +1,0 @@
-"""Kernel compilation, the thread pool and tiles with margins."""

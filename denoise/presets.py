@@ -1,0 +1,226 @@
+"""The presets: every setting of the denoiser, in one table."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from types import MappingProxyType
+from typing import Literal, NamedTuple, get_args
+
+from denoise.sparse.dictionary import MAX_ATOMS, MAX_SIDE
+from denoise.sparse.ksvd import Update
+
+Case = Literal["grey", "color", "camera"]
+"""White noise on a grey or a colour image, or correlated noise on either."""
+
+
+class Round(NamedTuple):
+    """One round of group refinement. "Removed" is the noisy image less the estimate so far."""
+
+    patch: int
+    """The side of a patch."""
+    group: int
+    """Patches in a group: a multiple of 16."""
+    radius: int
+    """How far to search for them: a multiple of 8."""
+    step: int
+    """The distance between the groups' reference patches."""
+    match: float
+    """Patches are matched on the estimate plus this share of what was removed."""
+    feedback: float
+    """The filter is applied to the estimate plus this share. Near 0, the round only polishes the estimate."""
+    ridge: float
+    """The filter's regularisation, in noise variances. More is smoother."""
+    project: bool = False
+    """Project each patch on the estimate's patches, rather than mix the group's patches."""
+
+
+class Recipe(NamedTuple):
+    """The settings for one kind and level of noise."""
+
+    case: Case
+    up_to: float
+    """The highest noise deviation that it serves, where the picture spans 255."""
+    patch: int
+    """The side of the dictionary's atoms."""
+    stride: int
+    """The distance between coded patches."""
+    tolerance: float
+    """OMP stops at a residual of this many noise deviations per pixel,"""
+    penalty: float
+    """or when an atom would gain less than this many noise variances."""
+    scales: int
+    rounds: tuple[Round, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Preset:
+    """How to learn and denoise. Change a copy with `dataclasses.replace(PRESETS["best"], ...)`."""
+
+    recipes: tuple[Recipe, ...]
+    """The first that fits the noise is used."""
+    iterations: int
+    """Of K-SVD; 0 keeps the overcomplete DCT."""
+    training_patches: int
+    """Drawn anew for each iteration."""
+    atoms: int = 256
+    update: Update = "approximate"
+    max_atoms: int = 32
+    """For one patch."""
+    fidelity: float = 0.0
+    """When coded patches are averaged, the noisy pixel weighs this much, divided by the noise level."""
+    give_back: bool = True
+    """Whether to end by returning the flux of small peaks, or with correlated noise, fine detail."""
+    unexplained: float = 2.0
+    """A patch stays as it is if `max_atoms` leave more than this many times its noise's energy."""
+    flat_group: float = 0.5
+    """A group becomes its mean where the estimate's has less energy than this share of the ridge."""
+    peak_curvature: float = 0.015
+    """The mean squared curvature, in noise variances, at which half of the removed mean goes back."""
+    detail_cutoff: float = 0.22
+    """With correlated noise, detail is what lies above this many cycles per pixel."""
+    detail_margins: tuple[float, float] = (1.1, 1.8)
+    """It goes back where it is this many times the noise: without compression, and with much."""
+    channel_floor: float = 0.1
+    """No channel's white noise counts as less than this share of the strongest: grey RGB has no chroma."""
+
+    # Camera noise is uneven and not Gaussian, and assuming too little costs more than assuming too much.
+    spectrum_floors: tuple[float, float] = (0.31, 0.55)
+    """In luma and in chroma, no frequency counts as weaker than this share of luma's strongest."""
+    fine_margins: tuple[float, float] = (1.05, 0.75)
+    """Factors on the deviations of luma and chroma at full size."""
+    coarse_margins: tuple[float, float] = (0.95, 1.05)
+    """The same, at the halved scales."""
+    steepness_power: float = 0.3
+    """A further factor: luma's strongest deviation over its mean one, to this power."""
+    steepest: float = 2.0
+    """The limit of that ratio."""
+
+    collected_patches: int = 60_000
+    """How many `learn_dictionary` keeps of all its images."""
+    lowest_level: float = 10.0
+    """It takes cleaner images to have this noise level, so that atoms go to structure and not grain."""
+
+    def __post_init__(self) -> None:
+        # The kernels do not check their bounds, so every size is checked here.
+        _require(1 <= self.atoms <= MAX_ATOMS, f"atoms must be 1 to {MAX_ATOMS}")
+        _require(
+            min(self.training_patches, self.max_atoms) >= 1,
+            "training_patches and max_atoms must be 1 or more",
+        )
+        _require(min(self.iterations, self.fidelity) >= 0, "iterations and fidelity must be 0 or more")
+        _require(self.update in get_args(Update), f"update must be one of {get_args(Update)}")
+        divisors = self.peak_curvature, self.channel_floor, self.steepest, *self.spectrum_floors
+        _require(
+            min(*divisors, *self.fine_margins, *self.coarse_margins) > 0, "floors and margins must be above 0"
+        )
+        for recipe in self.recipes:
+            _require(2 <= recipe.patch <= MAX_SIDE, f"patch must be 2 to {MAX_SIDE}")
+            _require(1 <= recipe.stride <= recipe.patch, "stride must be from 1 to the patch's side")
+            _require(1 <= recipe.scales <= 6, "scales must be 1 to 6")
+            for each in recipe.rounds:
+                _require(
+                    1 <= each.step <= each.patch <= MAX_SIDE, f"a round needs 1 ≤ step ≤ patch ≤ {MAX_SIDE}"
+                )
+                _require(
+                    each.group in range(16, 257, 16), "a round's group must be a multiple of 16, up to 256"
+                )
+                _require(each.radius in range(8, 65, 8), "a round's radius must be a multiple of 8, up to 64")
+                _require(
+                    each.ridge > 0 and math.isfinite(sum(each)),
+                    "a round's numbers must be finite, and its ridge above 0",
+                )
+
+    def recipe(self, case: Case, level: float) -> Recipe:
+        for recipe in self.recipes:
+            if recipe.case == case and level <= recipe.up_to:
+                return recipe
+        raise ValueError(f"the preset has no recipe for {case} noise of level {level:.3g}; add one")
+
+
+def as_preset(preset: str | Preset) -> Preset:
+    if isinstance(preset, Preset):
+        return preset
+    if preset not in PRESETS:
+        raise ValueError(f"preset must be one of {', '.join(PRESETS)} or a Preset, not {preset!r}")
+    return PRESETS[preset]
+
+
+def _require(condition: bool, rule: str) -> None:
+    if not condition:
+        raise ValueError(f"not a usable preset: {rule}")
+
+
+ANY = math.inf
+
+# fmt: off
+#   Recipe(case, up_to, patch, stride, tolerance, penalty, scales, (
+#       Round(patch, group, radius, step, match, feedback, ridge, project), ...))
+PRESETS: Mapping[str, Preset] = MappingProxyType({
+    # Elad and Aharon (2006).
+    "paper": Preset(iterations=10, training_patches=62_001, update="svd", fidelity=30, give_back=False,
+                    recipes=(
+        Recipe("grey",   ANY, 8, 1, 1.15, 0, 1, ()),
+        Recipe("color",  ANY, 8, 1, 1.15, 0, 1, ()),
+        Recipe("camera", ANY, 8, 1, 1.15, 0, 1, ()),
+    )),
+    "fast": Preset(iterations=4, training_patches=5_000, recipes=(
+        Recipe("grey",   ANY, 7, 2, 1.11, 3, 1, (
+            Round( 8, 16, 16, 7,  0.47,  1.07, 0.35),
+            Round( 7, 16,  8, 6, -0.80, -0.17, 0.41))),
+        Recipe("color",  ANY, 7, 2, 0.92, 7, 1, (
+            Round( 8, 16, 16, 6,  0.42,  0.19, 0.46),)),
+        Recipe("camera", ANY, 7, 3, 0.32, 6, 3, (
+            Round( 8, 16, 16, 7,  1.05,  0.61, 1.45),)),
+    )),
+    "balanced": Preset(iterations=8, training_patches=10_000, recipes=(
+        Recipe("grey",    21, 7, 2, 1.07, 9, 1, (
+            Round( 8, 32, 24, 6,  1.34,  1.54, 0.45, True),
+            Round( 4, 32, 24, 4, -0.33,  0.53, 1.32),
+            Round( 6, 32, 24, 6, -1.27, -0.06, 0.25))),
+        Recipe("grey",    40, 7, 2, 1.12, 13, 1, (
+            Round( 8, 32, 24, 6,  1.29,  1.35, 0.23, True),
+            Round( 5, 32, 24, 4, -0.38,  0.78, 0.84),
+            Round( 6, 32, 24, 6, -0.81, -0.10, 0.33))),
+        Recipe("grey",   ANY, 8, 2, 1.03, 12, 1, (
+            Round(11, 32, 24, 6,  0.90,  1.56, 0.22, True),
+            Round( 6, 32, 24, 4,  0.36,  0.63, 0.46),
+            Round( 8, 32, 24, 6, -0.32, -0.15, 0.19))),
+        Recipe("color",  ANY, 7, 2, 0.93, 6, 2, (
+            Round( 9, 32, 16, 6,  1.22,  1.75, 0.52, True),
+            Round( 4, 32, 16, 4,  0.78,  0.25, 0.80),
+            Round( 6, 32, 16, 6, -0.42, -0.03, 0.28))),
+        Recipe("camera", ANY, 7, 3, 0.23, 3, 3, (
+            Round( 8, 32, 16, 7,  1.10,  0.90, 1.32),
+            Round( 6, 32, 16, 6,  0.95,  0.10, 0.48))),
+    )),
+    "best": Preset(iterations=15, training_patches=30_000, recipes=(
+        Recipe("grey",    21, 7, 1, 1.02, 3, 1, (
+            Round(11, 32, 32, 4,  0.33,  1.54, 0.45, True),
+            Round( 4, 32, 24, 3, -0.15,  0.67, 0.74),
+            Round( 5, 32, 24, 3, -0.43,  0.18, 0.43, True),
+            Round( 4, 32, 24, 3, -1.00,  0.29, 0.37),
+            Round( 6, 32, 32, 3, -0.18, -0.09, 0.08))),
+        Recipe("grey",    40, 7, 1, 1.01, 6, 1, (
+            Round( 9, 32, 32, 4,  0.48,  1.21, 0.38, True),
+            Round( 4, 32, 24, 3, -0.30,  0.64, 0.63),
+            Round( 6, 32, 24, 3, -0.31,  0.85, 0.47, True),
+            Round( 4, 32, 24, 3, -1.19,  0.24, 0.32),
+            Round( 7, 32, 32, 3, -0.81, -0.09, 0.13))),
+        Recipe("grey",   ANY, 8, 1, 1.09, 6, 1, (
+            Round(10, 32, 32, 4,  0.79,  1.29, 0.28, True),
+            Round( 5, 32, 24, 3,  0.75,  0.76, 0.99),
+            Round( 7, 32, 24, 3, -0.36,  1.11, 0.26, True),
+            Round( 6, 32, 24, 3, -0.44,  0.26, 0.41),
+            Round( 9, 32, 32, 3, -0.48, -0.08, 0.11))),
+        Recipe("color",  ANY, 7, 1, 0.97, 6, 2, (
+            Round( 9, 32, 16, 4,  0.63,  1.53, 0.87, True),
+            Round( 4, 32, 16, 3, -0.30,  0.78, 0.38),
+            Round( 5, 32, 16, 3,  1.13,  0.36, 0.20, True),
+            Round( 4, 32, 16, 3,  0.52,  0.18, 0.29),
+            Round( 7, 32, 16, 3, -0.57, -0.01, 0.18))),
+        Recipe("camera", ANY, 7, 2, 0.23, 3, 3, (
+            Round( 8, 32, 24, 3,  1.10,  0.90, 1.32),
+            Round( 6, 32, 24, 3,  0.95,  0.10, 0.48))),
+    )),
+})
+# fmt: on

@@ -1,1 +1,0 @@
-"""The denoiser: presets, stages and the functions that users call."""

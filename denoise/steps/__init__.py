@@ -1,0 +1,1 @@
+"""The steps of the denoiser, which `denoise.pipeline` puts in order."""

@@ -1,0 +1,54 @@
+"""From a preset, the noise and the user's strengths to the numbers that the steps work with."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from denoise.noise.model import Noise
+from denoise.presets import Case, Preset, Recipe
+from denoise.sparse.omp import Stop
+
+
+@dataclass(frozen=True, eq=False)
+class Tuning:
+    noise: Noise
+    level: float
+    """The noise's deviation, where the picture spans 255."""
+    strengths: np.ndarray
+    """One for each opponent channel."""
+    preset: Preset
+    recipe: Recipe
+
+    @classmethod
+    def choose(cls, noise: Noise, span: float, strengths: np.ndarray, preset: Preset) -> "Tuning":
+        level = 255 * noise.sigma * max(strengths[0], 1) / max(span, noise.sigma)
+        case: Case = "camera" if not noise.is_white else "grey" if len(strengths) == 1 else "color"
+        return cls(noise, level, strengths, preset, preset.recipe(case, level))
+
+    def deviations(self, size: int, scale: int) -> np.ndarray:
+        """The deviations of a patch's DCT coefficients that the steps are to assume, in their units."""
+        preset, deviations = self.preset, self.noise.dct_deviations(size, scale) / self.noise.sigma
+        if self.noise.is_white:
+            deviations = deviations.clip(preset.channel_floor * deviations.max())
+        else:
+            peak = deviations[0].max()
+            steepness = min(peak / np.sqrt((deviations[0] ** 2).mean()), preset.steepest)
+            margins = preset.coarse_margins if scale else preset.fine_margins
+            floors, factors = (
+                per_channel(*pair, len(deviations))[:, None, None]
+                for pair in (preset.spectrum_floors, margins)
+            )
+            deviations = np.maximum(deviations, floors * peak) * (factors * steepness**preset.steepness_power)
+        return deviations * self.strengths.clip(min=1)[:, None, None]
+
+    def variances(self, scale: int) -> np.ndarray:
+        """Each channel's noise variance, over all frequencies."""
+        return (self.deviations(8, scale) ** 2).mean(axis=(1, 2))
+
+    def stop(self, size: int) -> Stop:
+        tolerance = len(self.strengths) * (size * self.recipe.tolerance) ** 2
+        return Stop(self.preset.max_atoms, tolerance, self.recipe.penalty)
+
+
+def per_channel(luma: float, chroma: float, channels: int) -> np.ndarray:
+    return np.array([luma, *[chroma] * (channels - 1)], float)

@@ -1,0 +1,39 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from denoise._kernels.buffers import aligned_copy, zeros
+from denoise._kernels.compiling import kernel
+from denoise._kernels.matrices import negated_inverse, product, transpose
+
+sides = st.integers(1, 70)
+
+
+@pytest.mark.usefixtures("either_processor")
+@given(sides, sides, sides, st.sampled_from([np.float32, np.float64]))
+def test_product_is_numpys(rows, depth, columns, dtype):
+    random = np.random.default_rng(rows)
+    left, right = random.normal(size=(rows, depth)), random.normal(size=(depth, columns))
+    np.testing.assert_allclose(product(left, right, dtype), left @ right, atol=200 * np.finfo(dtype).eps)
+
+
+def test_a_rows_product_does_not_depend_on_its_batch():
+    left, right = np.random.default_rng(0).normal(size=(2, 50, 50))
+    assert np.array_equal(product(left, right)[13:16], product(left[13:16], right))
+
+
+@kernel
+def invert_and_transpose(matrix, scratch, target, source):
+    negated_inverse(matrix, scratch)
+    transpose(target, source, source.shape[0], source.shape[1])
+
+
+@pytest.mark.parametrize("size", [16, 32, 48])
+def test_inverse_and_transpose_are_numpys(size):
+    rows = aligned_copy(np.random.default_rng(size).normal(size=(size, 64)))
+    gram = rows @ rows.T + np.eye(size)
+    matrix, transposed = aligned_copy(gram), zeros((64, size))
+    invert_and_transpose(matrix, zeros((4, size)), transposed, rows)
+    np.testing.assert_allclose(-matrix, np.linalg.inv(gram), atol=1e-6)
+    assert np.array_equal(transposed, rows.T)

@@ -1,0 +1,138 @@
+"""Each kernel of the pipeline against a slow, obvious version."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy.signal import correlate2d
+from sklearn.linear_model import Ridge
+
+from denoise import PRESETS, average_patches, extract_patches, fit, sparse_encode
+from denoise._kernels.filters import correlate
+from denoise._kernels.patches import add_patches, take_patches
+from denoise._kernels.wiener import filter_groups
+from denoise.image.region import Region
+from denoise.steps import give_back
+from denoise.steps.matching import match
+from tests.scenes import GREY, decibels, with_noise
+
+SIDE = 64
+sizes, channel_counts = st.integers(2, 16), st.integers(1, 3)
+
+
+def random_planes(channels, seed=0):
+    return np.random.default_rng(seed).normal(size=(channels, SIDE, SIDE)).astype(np.float32)
+
+
+def random_corners(shape, size):
+    return (np.random.default_rng(size).integers(0, SIDE - size + 1, (*shape, 2)) @ [SIDE, 1]).astype(
+        np.int32
+    )
+
+
+def patch(planes, corner, size):
+    row, column = divmod(corner, SIDE)
+    return planes[:, row : row + size, column : column + size]
+
+
+@given(sizes, channel_counts)
+def test_patches_are_taken_and_added_back(size, channels):
+    planes, corners, length = random_planes(channels), random_corners((9,), size), channels * size**2
+    corners[-1] = (SIDE - size) * (SIDE + 1)  # the very last patch
+    patches = take_patches(planes, corners, size)
+    assert np.array_equal(patches[:, :length], [patch(planes, corner, size).ravel() for corner in corners])
+    assert not patches[:, length:].any()
+
+    sums = np.zeros((channels + 1, SIDE, SIDE), np.float32)
+    add_patches(sums, corners, size, patches)
+    covered = np.zeros((1, SIDE, SIDE))
+    for corner in corners:
+        patch(covered, corner, size)[:] += 1
+    np.testing.assert_allclose(sums, np.vstack([planes * covered, covered]), atol=1e-4)
+
+
+@given(st.integers(1, 8), st.integers(1, 8), st.integers(1, 2), st.integers(8, SIDE))
+def test_correlate(rows, columns, step, width):
+    planes, taps = random_planes(2)[..., :width], np.random.default_rng(1).normal(size=(rows, columns))
+    expected = [correlate2d(plane, taps, "valid")[::step] for plane in planes]
+    np.testing.assert_allclose(correlate(planes, taps, step), expected, atol=1e-4)
+
+
+@pytest.mark.usefixtures("either_processor")
+@given(st.integers(2, 12), st.sampled_from([16, 32, 48]), st.sampled_from([8, 16]), st.booleans())
+def test_match_finds_the_nearest_patches_inside_the_image(size, count, radius, many_ties):
+    planes = random_planes(1).round() if many_ties else random_planes(1)
+    # The planes reach 20 pixels beyond the image's top and left.
+    covered, reference = Region(-20, -20, SIDE - 20, SIDE - 20), 24 * SIDE + 22
+    (group,) = match(
+        planes[0],
+        covered,
+        Region(0, 0, 99, 99),
+        np.array([reference], np.int32),
+        size=size,
+        count=count,
+        radius=radius,
+    )
+    windows = sliding_window_view(planes[0], (size, size))
+    distances = np.full((SIDE, SIDE), np.inf)
+    allowed = np.s_[20 : 24 + radius, 20 : 22 + radius]
+    distances[allowed] = ((windows[allowed] - windows[24, 22]) ** 2).sum(axis=(2, 3))
+    assert reference in group
+    assert len(set(group)) == count
+    np.testing.assert_allclose(
+        np.sort(distances.ravel()[group]), np.sort(distances, axis=None)[:count], rtol=1e-5
+    )
+
+
+@given(
+    sizes, st.integers(1, 2), st.sampled_from([16, 32]), st.booleans(), st.sampled_from([0.5, 5, 100]),
+    st.sampled_from([0, 1]), st.floats(0, 2),
+)  # fmt: skip
+def test_group_filter_is_ridge_regression(size, channels, count, project, ridge, flat, variance):
+    pilot, target = random_planes(channels), random_planes(channels, seed=1)
+    members, ridge = random_corners((3, count), size), ridge * size**2
+    sums, expected = np.zeros((2, channels + 1, SIDE, SIDE), np.float32)
+    settings = {"size": size, "ridge": ridge, "flat": flat, "target_variance": variance, "project": project}
+    filter_groups(pilot, target, members, sums, **settings)
+
+    def regress(rows, on):
+        return Ridge(ridge, fit_intercept=False).fit(on.T, rows.T).coef_
+
+    for corners in members:
+        x, z = (
+            np.array([patch(planes, at, size).ravel() for at in corners], float) for planes in (pilot, target)
+        )
+        x, z, mean = x - x.mean(axis=0), z - z.mean(axis=0), z.mean(axis=0)
+        x *= (x**2).sum() >= flat * ridge
+        # The mixture that best rebuilds each pilot patch from its group, and the noise that passes it.
+        mixing = regress(x, on=x)
+        weights = 1 / (1 + count * np.diag(mixing @ (variance * np.eye(count)) @ mixing.T))
+        filtered = mean + (regress(z, on=x) @ x if project else mixing @ z)
+        for at, row, weight in zip(corners, filtered, weights, strict=True):
+            patch(expected[:-1], at, size)[:] += weight * row.reshape(-1, size, size)
+            patch(expected[-1:], at, size)[:] += weight
+    np.testing.assert_allclose(sums, expected, atol=2e-4)
+
+
+@pytest.mark.parametrize("iterations", [0, 2])
+def test_the_paper_preset_is_the_papers_formula(iterations):
+    noisy, sigma = with_noise(GREY[:140, :40], 25), 25
+    preset = replace(PRESETS["paper"], iterations=iterations)
+    model = fit(noisy, sigma=sigma, preset=preset, value_range=(0, 255))
+    patches, atoms = extract_patches(noisy), model.dictionary.atoms.astype(float)
+    means = patches.mean(axis=1, keepdims=True)
+    codes = sparse_encode(patches - means, atoms, tolerance=64 * (1.15 * sigma) ** 2, n_nonzero=32)
+    counts = np.outer(*(np.convolve(np.ones(length - 7), np.ones(8)) for length in noisy.shape))
+    sums = counts * average_patches(codes @ atoms + means, noisy.shape)
+    assert decibels((30 / sigma * noisy + sums) / (30 / sigma + counts), model.apply(noisy)) > 70
+
+
+@given(*[st.floats(-2, 2)] * 3)
+def test_least_curvature_is_the_hessians_weaker_eigenvalue(down, across, twist):
+    y, x = np.indices((7, 7))
+    low, high = np.linalg.eigvalsh([[down, twist], [twist, across]])
+    found = give_back._least_curvature(down * y**2 / 2 + across * x**2 / 2 + twist * x * y + x)
+    np.testing.assert_allclose(found, max(low, -high, 0), atol=1e-9)

@@ -1,0 +1,81 @@
+"""One input has one result, however the work is divided."""
+
+import multiprocessing
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from skimage import data
+from threadpoolctl import threadpool_info
+
+from denoise import denoise, fit
+from denoise.execute import tiles
+from denoise.noise.synthetic import add_noise
+from tests.scenes import COLOR, GREY, as_bytes, decibels, with_noise
+
+NOISY = with_noise(GREY, 20)
+PHOTO = as_bytes(add_noise(data.coffee()[:300], 6, kind="correlated"))
+
+
+@pytest.fixture(scope="module")
+def photo_run():
+    model = fit(PHOTO)
+    assert model.noise.kind == "correlated"
+    return model, model.apply(PHOTO)
+
+
+@pytest.mark.parametrize("preset", ["paper", "balanced"])
+def test_workers_and_overlapping_calls(preset):
+    blas, image = threadpool_info(), NOISY[:60]
+    expected = denoise(image, preset=preset, workers=1)
+    with ThreadPoolExecutor(3) as callers:
+        for result in callers.map(lambda workers: denoise(image, preset=preset, workers=workers), (1, 2, 5)):
+            assert np.array_equal(result, expected)
+    assert threadpool_info() == blas
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@pytest.mark.parametrize("method", sorted({"fork", "spawn"} & {*multiprocessing.get_all_start_methods()}))
+def test_child_processes(method):
+    expected = denoise(NOISY)
+    with multiprocessing.get_context(method).Pool(1) as children:
+        assert np.array_equal(children.apply_async(partial(denoise, NOISY)).get(120), expected)
+
+
+@settings(max_examples=8)
+@given(st.integers(0, 599), st.integers(0, 299), st.integers(1, 200), st.integers(1, 200))
+def test_a_crop_has_the_pixels_of_the_full_run(photo_run, x, y, width, height):
+    model, whole = photo_run
+    width, height = min(width, 600 - x), min(height, 300 - y)
+    assert np.array_equal(
+        model.apply(PHOTO, crop=(x, y, width, height)), whole[y : y + height, x : x + width]
+    )
+
+
+def test_strips_leave_no_seam(photo_run, monkeypatch):
+    monkeypatch.setattr(tiles, "_TILES_ACROSS_STRIP", 1)
+    assert np.array_equal(photo_run[0].apply(PHOTO), photo_run[1])
+
+
+def test_a_model_is_small_and_survives_pickling(photo_run):
+    stored = pickle.dumps(photo_run[0])
+    assert len(stored) < 300_000
+    assert np.array_equal(pickle.loads(stored).apply(PHOTO), photo_run[1])
+
+
+@pytest.mark.parametrize(("scale", "shift"), [(1e-6, 0), (1e6, 0), (0.37, -50), (1, 1e7)])
+@pytest.mark.parametrize("sigma", [20, None])
+@pytest.mark.parametrize("image", [NOISY[:96], with_noise(COLOR[:72, :96], 20)], ids=["grey", "colour"])
+def test_units_do_not_matter(image, sigma, scale, shift):
+    result = denoise(image * scale + shift, sigma=sigma and sigma * scale)
+    assert decibels(denoise(image, sigma=sigma), (result - shift) / scale) > 60
+
+
+def test_no_denormal_reaches_the_kernels():
+    image = np.where(NOISY > 150, NOISY, NOISY * 1e-42).astype(np.float32)[:, :60]
+    planes = fit(image, sigma=20).pipelines[0].units.from_pixels(image[None], np.ones(image.shape, bool))
+    assert np.abs(planes[planes != 0]).min() > 1e-8
