@@ -8,9 +8,10 @@ import warnings
 from pathlib import Path
 
 import numpy as np
-from common import add_noise, clean_images, hardware, parser
+from common import clean_images, hardware, parser
 
 from denoise import denoise, estimate_noise, fit, psnr
+from denoise.noise.synthetic import add_noise
 
 SKY, READ_NOISE, OFFSET = 20, 1, 100
 STAR_WIDTH, APERTURE, SPACING = 1.5, 5, 32
@@ -24,7 +25,9 @@ def sigma(data: Path) -> None:
     for name in ("set12", "kodak24"):
         images = clean_images(data / name)
         for level in (10, 15, 25, 50):
-            found = [estimate_noise(add_noise(clean, level, seed)).sigma for seed, clean in enumerate(images)]
+            found = [
+                estimate_noise(add_noise(clean, level, seed=seed)).sigma for seed, clean in enumerate(images)
+            ]
             errors = 100 * np.abs(np.divide(found, level) - 1)
             print(f"{name}, σ = {level}: off by {errors.mean():.1f}% on average, {errors.max():.1f}% at most")
 
@@ -36,7 +39,7 @@ def clean(data: Path) -> None:
 
 def clipped(data: Path) -> None:
     images = clean_images(data / "set12")
-    noisy = [add_noise(image, 50, seed) for seed, image in enumerate(images)]
+    noisy = [add_noise(image, 50, seed=seed) for seed, image in enumerate(images)]
     whole = mean_psnr([(image, denoise(shot)) for image, shot in zip(images, noisy, strict=True)])
     cut = mean_psnr(
         [

@@ -14,7 +14,10 @@ import numpy as np
 from llvmlite.binding import get_host_cpu_name
 from PIL import Image
 
+from denoise import Preset, denoise
 from denoise.execute.pool import worker_count
+from denoise.report.records import REAL
+from denoise.report.trials import Shot, Trial, real_trial, synthetic_trial
 
 ROOT = Path(__file__).resolve().parents[1]
 COMMAND = [sys.executable, "-c", "import sys, denoise.cli; sys.exit(denoise.cli.main())"]
@@ -58,9 +61,22 @@ def bicycles(data: Path) -> tuple[np.ndarray, np.ndarray]:
     )
 
 
-def add_noise(clean: np.ndarray, sigma: float, seed: int) -> np.ndarray:
-    """White Gaussian noise, as floats and not clipped."""
-    return clean + sigma * np.random.default_rng(seed).standard_normal(clean.shape)
+def trials(folder: Path, sigma: float) -> list[Trial]:
+    """The folder's camera pairs if it has any, or else its images with white noise of `sigma`."""
+    shots = [real_trial(Shot(*pair), (0, 255)) for pair in camera_pairs(folder)]
+    images = [] if shots else clean_images(folder)
+    if not shots and not images:
+        sys.exit(f"{folder} holds no PNG files and no camera pairs; give the test sets' folder with --data")
+    return shots or [
+        synthetic_trial(each, sigma, "gaussian", seed, (0, 255)) for seed, each in enumerate(images)
+    ]
+
+
+def run_preset(preset: Preset, trial: Trial, blind: bool = False) -> np.ndarray:
+    """As a user would: a camera shot in its own type and with no settings, and added noise declared."""
+    if trial.noise == REAL:
+        return denoise(trial.noisy.astype(trial.dtype), preset=preset)
+    return denoise(trial.noisy, sigma=None if blind else trial.sigma, preset=preset)
 
 
 def timed(function: Callable[..., Any], *arguments: Any, **options: Any) -> tuple[Any, float]:

@@ -6,9 +6,10 @@ Exits with status 1 if a mean is 0.15 dB short.
 import sys
 
 import numpy as np
-from common import add_noise, parser, read
+from common import parser, read
 
 from denoise import denoise, psnr
+from denoise.noise.synthetic import add_noise
 
 IMAGES = {"Lena": "08", "Barbara": "09", "Boat": "10", "House": "02", "Peppers": "03"}
 PUBLISHED = {
@@ -29,7 +30,7 @@ def main() -> int:
         measured = [
             psnr(
                 clean,
-                denoise(add_noise(clean, sigma, seed), sigma=sigma, preset="paper").clip(0, 255),
+                denoise(add_noise(clean, sigma, seed=seed), sigma=sigma, preset="paper").clip(0, 255),
                 data_range=255,
             )
             for seed, clean in enumerate(images)

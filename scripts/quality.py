@@ -17,23 +17,25 @@ from functools import partial
 from importlib.metadata import version
 
 import numpy as np
-from common import ROOT, add_noise, camera_pairs, clean_images, hardware, parser, timed
+from common import ROOT, hardware, parser, run_preset, timed, trials
 
-from denoise import PRESETS, Preset, denoise, estimate_noise, psnr
-from denoise.metrics import ssim
+from denoise import PRESETS, Preset, estimate_noise
 from denoise.report.methods import METHODS
+from denoise.report.records import REAL
+from denoise.report.trials import Trial
 
-Run = Callable[[np.ndarray, float | None], np.ndarray]
+Run = Callable[[Trial], np.ndarray]
 CACHE = ROOT / ".cache" / "peers"
 
 
-def run_preset(preset: Preset, blind: bool, noisy: np.ndarray, sigma: float | None) -> np.ndarray:
-    return denoise(noisy, sigma=None if blind else sigma, preset=preset)
+def told_sigma(name: str, trial: Trial) -> float:
+    if trial.noise != REAL:
+        return trial.sigma
+    return METHODS[name].grain_factor * estimate_noise(trial.noisy.astype(trial.dtype)).sigma
 
 
-def run_peer(name: str, noisy: np.ndarray, sigma: float | None) -> np.ndarray:
-    method = METHODS[name]
-    return method.run(noisy.astype(float), sigma or method.grain_factor * estimate_noise(noisy).sigma)
+def run_peer(name: str, trial: Trial) -> np.ndarray:
+    return METHODS[name].run(trial.noisy, told_sigma(name, trial))
 
 
 def ablations() -> dict[str, Preset]:
@@ -48,22 +50,18 @@ def ablations() -> dict[str, Preset]:
     return variants
 
 
-def score(run: Run, noisy: np.ndarray, clean: np.ndarray, sigma: float | None) -> list[float]:
-    result = run(noisy, sigma).clip(0, 255)
-    return [psnr(clean, result, data_range=255), ssim(clean, result, data_range=255)]
+def score(run: Run, trial: Trial) -> tuple[float, float]:
+    return trial.score(trial.finish(run(trial)))
 
 
-def cached_score(
-    name: str, run: Run, noisy: np.ndarray, clean: np.ndarray, sigma: float | None
-) -> list[float]:
+def cached_score(name: str, run: Run, trial: Trial) -> tuple[float, float]:
     """A peer's score, stored under everything that it depends on."""
     method = METHODS[name]
-    level = sigma or estimate_noise(noisy).sigma
-    settings = f"{method.description} {version(method.package or 'scikit-image')} {level}"
-    path = CACHE / f"{hashlib.sha256(settings.encode() + noisy.tobytes() + clean.tobytes()).hexdigest()}.json"
-    if not path.exists():
+    settings = f"{method.description} {version(method.package or 'scikit-image')} {told_sigma(name, trial)}"
+    key = hashlib.sha256(settings.encode() + trial.noisy.tobytes() + trial.clean.tobytes()).hexdigest()
+    if not (path := CACHE / f"{key}.json").exists():
         CACHE.mkdir(parents=True, exist_ok=True)
-        path.write_text(json.dumps(score(run, noisy, clean, sigma)))
+        path.write_text(json.dumps(score(run, trial)))
     return json.loads(path.read_text())
 
 
@@ -78,51 +76,37 @@ def main() -> None:
     options = arguments.parse_args()
     presets = ablations() if options.ablation else PRESETS
     runs: dict[str, Run] = {
-        name: partial(run_preset, presets[name], options.blind)
+        name: partial(run_preset, presets[name], blind=options.blind)
         if name in presets
         else partial(run_peer, name)
         for name in (presets if options.ablation else options.methods)
     }
     print(hardware())
     for name in options.sets:
-        folder = options.data / name
-        shots = camera_pairs(folder)
-        for sigma in [None] if shots else options.levels:
-            pairs = shots or [
-                (add_noise(clean, sigma, seed), clean) for seed, clean in enumerate(clean_images(folder))
-            ]
-            if not pairs:
-                arguments.error(f"{folder} holds no PNG files and no camera pairs")
-            report(
-                f"{name}, {f'σ = {sigma:g}' if sigma else 'camera noise'}",
-                pairs,
-                sigma,
-                runs,
-                presets,
-                not options.no_times,
-            )
+        for sigma in options.levels:
+            cases = trials(options.data / name, sigma)
+            is_real = cases[0].noise == REAL
+            title = f"{name}, {'camera noise' if is_real else f'σ = {sigma:g}'}"
+            report(title, cases, runs, presets, not options.no_times)
+            if is_real:
+                break
 
 
 def report(
-    title: str,
-    pairs: list[tuple[np.ndarray, np.ndarray]],
-    sigma: float | None,
-    runs: dict[str, Run],
-    presets: dict[str, Preset],
-    times: bool,
+    title: str, cases: list[Trial], runs: dict[str, Run], presets: dict[str, Preset], times: bool
 ) -> None:
-    before = np.array([psnr(clean, noisy, data_range=255) for noisy, clean in pairs])
-    print(f"\n{title}: {len(pairs)} images, noisy {before.mean():.2f} dB")
+    before = np.array([trial.score(trial.noisy)[0] for trial in cases])
+    print(f"\n{title}: {len(cases)} images, noisy {before.mean():.2f} dB")
     seconds = {}
     if times:
-        largest = max((noisy for noisy, _ in pairs), key=np.size)
+        largest = max(cases, key=lambda trial: trial.noisy.size)
         for name, run in runs.items():
-            run(largest[:64, :64], sigma)  # Warm up.
-            seconds[name] = timed(run, largest, sigma)[1]
+            run(replace(largest, noisy=largest.noisy[:64, :64]))  # Warm up.
+            seconds[name] = timed(run, largest)[1]
     print(f"{'':28}  PSNR    SSIM  least gain" + "  seconds  speed" * times)
     for name, run in runs.items():
         measure = score if name in presets else partial(cached_score, name)
-        psnrs, ssims = np.transpose([measure(run, noisy, clean, sigma) for noisy, clean in pairs])
+        psnrs, ssims = np.transpose([measure(run, trial) for trial in cases])
         line = f"{name:28} {psnrs.mean():5.2f}  {ssims.mean():.4f}  {(psnrs - before).min():+10.2f}"
         if times:
             line += f"  {seconds[name]:7.3f}  {list(seconds.values())[-1] / seconds[name]:4.1f}×"

@@ -17,11 +17,12 @@ import cv2
 import numpy as np
 import spams
 from breakdown import kernels, stages
-from common import add_noise, bicycles, camera_pairs, hardware, median_seconds, parser, read, timed
+from common import bicycles, camera_pairs, hardware, median_seconds, parser, read, timed
 from footprint import memory, start, tiff
 
 from denoise import denoise, extract_patches, psnr, sparse_encode
 from denoise.execute.pool import worker_count
+from denoise.noise.synthetic import add_noise
 from denoise.sparse.ksvd import overcomplete_dct
 
 
@@ -38,7 +39,7 @@ def presets(image: np.ndarray, sigma: float | None = None) -> dict[str, Callable
 
 
 def grey(data: Path) -> None:
-    noisy = add_noise(read(data / "set12" / "09.png"), 25, 0)
+    noisy = add_noise(read(data / "set12" / "09.png"), 25, seed=0)
     ours = presets(noisy, 25)
     # A race of their own, since a short run is slower straight after bm3d.
     opencv = partial(cv2.fastNlMeansDenoising, noisy.round().clip(0, 255).astype(np.uint8), h=25)
@@ -87,7 +88,7 @@ def size(data: Path) -> None:
 
 
 def omp(data: Path) -> None:
-    patches = extract_patches(add_noise(read(data / "set12" / "09.png"), 25, 0).astype(np.float32))
+    patches = extract_patches(add_noise(read(data / "set12" / "09.png"), 25, seed=0).astype(np.float32))
     patches -= patches.mean(axis=1, keepdims=True)
     atoms, tolerance = overcomplete_dct((8, 8), 256).astype(np.float32), 64 * (1.15 * 25) ** 2
     runs = {
