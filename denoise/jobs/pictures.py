@@ -72,7 +72,7 @@ def denoise_picture(
                 frame = tuple((part.start or 0) + at for part, at in zip(frames, block.frame, strict=True))
                 spool.write(frame, rows.start, columns.start, values)
             elif values.shape == shape:
-                pixels = values
+                pixels = values.ravel().reshape(shape)  # encoders check strides, even of axes of length one
             else:
                 pixels[frames][block.frame][..., rows, columns, :] = values
     return replace(before, pixels=pixels, maximum=maximum)
