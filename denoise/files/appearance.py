@@ -1,25 +1,31 @@
 """Changes of depth, colour space and alpha that keep how a picture looks."""
 
-import io
 from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
 from denoise.files.orientation import to_upright
+from denoise.files.palettes import with_colors
 from denoise.files.picture import COLOR_SAMPLES, Color, Picture
+from denoise.files.profiles import profile_of, to_srgb
 
 _LUMA = np.array([[0.299], [0.587], [0.114]])
 
 
 def visible_pixels(picture: Picture) -> np.ndarray:
     """Upright grey or RGB pixels in which larger is brighter, without alpha."""
-    picture = as_straight_alpha(picture)
+    picture = as_straight_alpha(with_colors(picture))
     if picture.pixels.dtype.kind != "f" or picture.white > 1:  # measured floats have no white to count from
         picture = as_min_is_black(picture)
     if picture.color == "cmyk":
-        picture = as_color(picture, "rgb")
+        picture = as_srgb(picture)
     return to_upright(picture.pixels[..., : COLOR_SAMPLES[picture.color]], picture.metadata.orientation)
+
+
+def visible_profile(picture: Picture) -> bytes | None:
+    """The profile of `visible_pixels`, unless they are sRGB."""
+    return None if picture.color == "cmyk" else profile_of(picture)
 
 
 def as_seen(picture: Picture) -> Picture:
@@ -30,7 +36,7 @@ def as_seen(picture: Picture) -> Picture:
     if alpha.min() == alpha.max() > 0:  # hides nothing, and may be on another scale than the colour
         return picture
     picture = as_min_is_black(as_straight_alpha(picture))
-    return on_white(as_color(picture, "rgb") if picture.color == "cmyk" else picture)
+    return on_white(as_srgb(picture) if picture.color == "cmyk" else picture)
 
 
 def as_min_is_black(picture: Picture) -> Picture:
@@ -59,21 +65,24 @@ def on_white(picture: Picture) -> Picture:
     return replace(picture, pixels=pixels[..., : COLOR_SAMPLES[picture.color]], alpha=None)
 
 
+def as_srgb(picture: Picture) -> Picture:
+    """Convert through the picture's profile, to grey or RGB values that need none."""
+    profile, white = profile_of(picture), picture.white
+
+    def convert(rows: np.ndarray) -> np.ndarray:
+        rows /= white
+        return white * (to_srgb(rows, profile) if profile else (1 - rows[..., :3]) * (1 - rows[..., 3:]))
+
+    if profile or picture.color == "cmyk":
+        picture = _recolored(picture, "grey" if picture.color == "grey" else "rgb", convert)
+    return replace(picture, metadata=replace(picture.metadata, icc=None, cicp=None))
+
+
 def as_color(picture: Picture, color: Color) -> Picture:
-    """Convert to grey or RGB. The colour profile describes the old space, so it goes."""
-    count = COLOR_SAMPLES[picture.color]
-    samples, others = picture.pixels[..., :count], picture.pixels[..., count:]
-    if picture.color == "grey":
-        samples = samples.repeat(3, axis=-1)
-    elif picture.color == "cmyk":
-        samples = _by_rows(samples, 3, samples.dtype, lambda inks: _inks_to_rgb(inks, picture))
-    if color == "grey":
-        samples = _by_rows(samples, 1, samples.dtype, lambda rgb: rgb @ _LUMA)
-    alpha = None if picture.alpha is None else picture.alpha + samples.shape[-1] - count
-    pixels = np.concatenate([samples, others], axis=-1)
-    return replace(
-        picture, pixels=pixels, color=color, alpha=alpha, metadata=replace(picture.metadata, icc=None)
-    )
+    """Convert sRGB values from grey to RGB, or back."""
+    if color == picture.color:
+        return picture
+    return _recolored(picture, color, lambda rows: rows @ _LUMA if color == "grey" else rows)
 
 
 def as_depth(picture: Picture, bits: int) -> Picture:
@@ -86,23 +95,12 @@ def as_depth(picture: Picture, bits: int) -> Picture:
     return replace(picture, pixels=pixels, maximum=None if bits in (8, 16) else top)
 
 
-def _inks_to_rgb(inks: np.ndarray, picture: Picture) -> np.ndarray:
-    from PIL import Image, ImageCms
-
-    inks = inks / picture.white
-    if picture.metadata.icc is None:
-        return (1 - inks[..., :3]) * (1 - inks[..., 3:]) * picture.white
-    image = Image.frombytes(
-        "CMYK", inks.shape[1::-1], np.rint(inks.clip(0, 1) * 255).astype(np.uint8).tobytes()
-    )
-    try:
-        profiles = io.BytesIO(picture.metadata.icc), ImageCms.createProfile("sRGB")
-        rgb = ImageCms.profileToProfile(image, *profiles, outputMode="RGB")
-    except ImageCms.PyCMSError as error:
-        raise ValueError(
-            f"its CMYK profile cannot be used ({error}); write TIFF or JPEG, which keep CMYK"
-        ) from error
-    return np.asarray(rgb) * (picture.white / 255)
+def _recolored(picture: Picture, color: Color, change: Callable[[np.ndarray], np.ndarray]) -> Picture:
+    old, new = COLOR_SAMPLES[picture.color], COLOR_SAMPLES[color]
+    samples = _by_rows(picture.pixels[..., :old], new, picture.pixels.dtype, change)
+    pixels = np.concatenate([samples, picture.pixels[..., old:]], axis=-1)
+    alpha = None if picture.alpha is None else picture.alpha + new - old
+    return replace(picture, pixels=pixels, color=color, alpha=alpha)
 
 
 def _with_opacity(picture: Picture, blend: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> np.ndarray:

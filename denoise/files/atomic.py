@@ -1,9 +1,11 @@
 """Writing so that a file's final name only ever holds a complete file."""
 
+import errno
 import io
 import json
 import os
 import shutil
+import stat
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -30,8 +32,17 @@ def check_writable(path: Path, *, overwrite: bool) -> None:
         raise _unwritable(path, error) from error
 
 
+def check_links(path: Path) -> None:
+    try:
+        path.stat()
+    except OSError as error:
+        if error.errno == errno.ELOOP:
+            raise FileError(path, "leads into a loop of symbolic links; choose another name") from error
+
+
 def check_folder(folder: Path, names: Iterable[str], inputs: Sequence[Path], *, overwrite: bool) -> None:
     """Likewise for the files `names` in a folder, which may not exist yet and is not made."""
+    check_links(folder)
     missing = [each for each in (folder, *folder.parents) if not each.exists()]
     if not missing and not folder.is_dir():
         raise FileError(folder, "is a file; give ", _OUTPUT, " a folder")
@@ -44,17 +55,21 @@ def check_folder(folder: Path, names: Iterable[str], inputs: Sequence[Path], *, 
 
 
 @contextmanager
-def atomic_write(path: str | os.PathLike[str], *, overwrite: bool = True) -> Iterator[Path]:
+def atomic_write(
+    path: str | os.PathLike[str], *, overwrite: bool = True, sources: Iterable[Path] = ()
+) -> Iterator[Path]:
     """Give a hidden file beside `path`, with the same suffix, which takes its place if the block succeeds.
 
     Close the file before the block ends: Windows cannot rename an open file. For a Zarr array it is a folder.
+    Whoever may not read all of `sources`, the files that it is made from, may not read it.
     """
     path = Path(path)
     temporary = None
     try:
         temporary = _create_beside(path)
         if path.exists() and path.is_dir() == temporary.is_dir():
-            shutil.copymode(path, temporary)  # before any data, so that a private file stays private
+            shutil.copymode(path, temporary)
+        _make_as_private(temporary, sources)  # before it holds any data
         yield temporary
         for file in filter(Path.is_file, temporary.rglob("*") if temporary.is_dir() else [temporary]):
             with file.open("rb+") as written:
@@ -103,6 +118,21 @@ def _create_beside(path: Path) -> Path:
     return temporary
 
 
+def _make_as_private(path: Path, sources: Iterable[Path]) -> None:
+    own = path.stat()
+    mode = stat.S_IMODE(own.st_mode)
+    for source in (each.stat() if each.exists() else None for each in sources):
+        if source is None:  # moved meanwhile, so nothing says who may read it
+            mode &= stat.S_IRWXU
+            continue
+        group, others = source.st_mode & stat.S_IRGRP, source.st_mode & stat.S_IROTH
+        if source.st_gid != own.st_gid:  # then a member of either group may be among the others
+            group = others = group and others
+        mode &= ~((0 if group else stat.S_IRWXG) | (0 if others else stat.S_IRWXO))
+    if mode != stat.S_IMODE(own.st_mode):
+        path.chmod(mode)
+
+
 def _is_array_name(path: Path) -> bool:
     return path.suffix.lower() in ZARR.suffixes
 
@@ -138,6 +168,7 @@ def _holds_one_array(path: Path) -> bool:
 
 
 def _check_replaceable(path: Path, overwrite: bool) -> None:
+    check_links(path)
     if not path.exists():
         return
     if not (path.is_file() or (_is_array_name(path) and _holds_one_array(path))):

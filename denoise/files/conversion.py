@@ -1,5 +1,6 @@
 """Fitting pictures to an output format: what is refused, what is dropped, and how the rest is changed."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -11,9 +12,13 @@ from denoise.files.atomic import atomic_write
 from denoise.files.errors import FileError, reason
 from denoise.files.exif import with_orientation
 from denoise.files.orientation import to_upright
+from denoise.files.palettes import with_colors
 from denoise.files.picture import Color, Picture
+from denoise.files.previews import with_new_previews
+from denoise.files.profiles import HDR_CURVES, profile_of
 from denoise.files.reading import ImageFile
 from denoise.files.table import Format
+from denoise.files.xmp import without_extension
 
 _NAMES = {
     "icc": "colour profile",
@@ -22,7 +27,7 @@ _NAMES = {
     "dpi": "DPI",
     "cicp": "wide-gamut or HDR colour tags",
     "durations": "frame timing",
-    "nodata": "no-data value",
+    "gaps": "no-data value",
 }
 _JPEG_BLOCK_LIMITS = {"exif": 65533, "xmp": 65504}
 _ADVICE = "write a .tif file instead"
@@ -35,6 +40,7 @@ class _Changes:
     color: Color
     bits: int | None  # None keeps the values and their type
     white: int | None  # the value that becomes full brightness, if not the picture's own
+    to_srgb: bool
     dropped: tuple[str, ...]  # fields of Metadata
     losses: tuple[str, ...]
 
@@ -53,9 +59,17 @@ class Conversion:
         """Names of what the source has and the output will not."""
         return list(dict.fromkeys(loss for changes in self.changes for loss in changes.losses))
 
-    def write(self, pictures: list[Picture], *, quality: int | None = None, overwrite: bool = False) -> None:
+    def write(
+        self,
+        pictures: list[Picture],
+        *,
+        quality: int | None = None,
+        overwrite: bool = False,
+        sources: Sequence[Path] = (),
+    ) -> None:
+        """Only those who may read `sources` may read the output."""
         fitted = [self._fit(*pair) for pair in zip(pictures, self.changes, strict=True)]
-        with atomic_write(self.path, overwrite=overwrite) as temporary:
+        with atomic_write(self.path, overwrite=overwrite, sources=sources) as temporary:
             try:
                 self.format.codec().write(temporary, fitted, quality)
             except (FileError, OSError, MemoryError):
@@ -65,11 +79,17 @@ class Conversion:
                 raise FileError(self.path, problem) from error
 
     def _fit(self, picture: Picture, changes: _Changes) -> Picture:
+        picture = _indexed_if_possible(
+            picture, self.format, self.same_format, picture.pixels.dtype.kind == "f"
+        )
         if self.format.depths and not self.same_format:
             picture = appearance.as_straight_alpha(replace(picture, maximum=changes.white or picture.maximum))
             picture = appearance.as_min_is_black(picture)
-        if changes.color != picture.color:
-            picture = appearance.as_color(picture, changes.color)
+        if changes.to_srgb:
+            picture = appearance.as_srgb(picture)
+        elif picture.metadata.cicp and "cicp" not in self.format.metadata and "icc" in self.format.metadata:
+            picture = replace(picture, metadata=replace(picture.metadata, icc=profile_of(picture), cicp=None))
+        picture = appearance.as_color(picture, changes.color)
         if picture.alpha is not None and not self.format.alpha:
             picture = appearance.on_white(picture)
         if changes.bits is not None:
@@ -77,12 +97,16 @@ class Conversion:
 
         blanks: dict[str, Any] = dict.fromkeys(changes.dropped)
         metadata = replace(picture.metadata, **blanks)
+        if metadata.exif:
+            metadata = replace(metadata, exif=with_new_previews(metadata.exif, picture))
         if "exif" not in _kept_fields(self.format, changes.bits or picture.white.bit_length()):
             picture = replace(picture, pixels=to_upright(picture.pixels, metadata.orientation))
             metadata = replace(metadata, orientation=1)
         elif not self.same_format and self.format.name != "TIFF":
             metadata = replace(metadata, exif=with_orientation(metadata.exif, metadata.orientation))
-        return replace(picture, metadata=metadata if self.same_format else replace(metadata, native=None))
+        if not self.same_format:
+            metadata = replace(metadata, native=None, xmp=metadata.xmp and without_extension(metadata.xmp))
+        return replace(picture, metadata=metadata)
 
 
 def plan_conversion(source: ImageFile, path: Path, format: Format, *, as_float: bool = False) -> Conversion:
@@ -101,12 +125,23 @@ def plan_conversion(source: ImageFile, path: Path, format: Format, *, as_float: 
 
 
 def _plan(picture: Picture, path: Path, format: Format, same_format: bool, as_float: bool) -> _Changes:
+    had_palette = picture.palette is not None
+    picture = _indexed_if_possible(picture, format, same_format, as_float)
     metadata = picture.metadata
+    if metadata.unconvertible and not (same_format or format.is_array):
+        problem = (
+            f"{format.name} cannot express the input's {metadata.unconvertible}; keep the input's format"
+        )
+        raise FileError(path, problem)
     if max(picture.size) > format.max_side:
         raise FileError(path, f"{format.name} holds at most {format.max_side} pixels a side; {_ADVICE}")
     if picture.bands and format.depths:
         raise FileError(path, f"{format.name} cannot hold {picture.pixels.shape[-1]} bands; {_ADVICE}")
     losses = [*metadata.lost, *(() if same_format else metadata.native_names)]
+    if had_palette and picture.palette is None:
+        losses.append("palette" if as_float else "class numbers (now colours)")
+    if not same_format and (left_out := getattr(format.codec(), "left_out", None)):
+        losses += left_out(metadata)
 
     bits = white = None
     if not same_format and not as_float:
@@ -125,20 +160,49 @@ def _plan(picture: Picture, path: Path, format: Format, same_format: bool, as_fl
     if format.name == "GIF" and not same_format:
         losses += [] if picture.color == "grey" else ["colours beyond 256"]
         losses += [] if picture.alpha is None else ["partial transparency"]
-    if format.name in ("NumPy", "Zarr") and picture.min_is_white:  # an array keeps the values, not the look
+    if format.is_array and picture.min_is_white:
         losses.append("min-is-white mark")
+    if format.is_array and picture.premultiplied:
+        losses.append("premultiplied-alpha mark")
     if format.depths and picture.frame_axes.strip("TIQ"):
         losses.append("stack axes")
 
-    kept = _kept_fields(format, bits or picture.white.bit_length()) - (
-        {"icc"} if color != picture.color else set()
-    )
+    kept = _kept_fields(format, bits or picture.white.bit_length())
+    to_srgb = _needs_srgb(picture, path, format, kept, color)
+    if to_srgb:
+        kept -= {"icc", "cicp"}
+    elif metadata.cicp and "icc" in kept:  # the tags stay, or become a profile
+        kept.add("cicp")
     if format.name == "JPEG" and not same_format:
         kept -= {
             name for name, limit in _JPEG_BLOCK_LIMITS.items() if len(getattr(metadata, name) or b"") > limit
         }
     dropped = tuple(name for name in _NAMES if getattr(metadata, name) is not None and name not in kept)
-    return _Changes(color, bits, white, dropped, (*losses, *(_NAMES[name] for name in dropped)))
+    now = " (now sRGB)" if to_srgb and profile_of(picture) else ""
+    losses += [_NAMES[name] + (now if name in ("icc", "cicp") else "") for name in dropped]
+    return _Changes(color, bits, white, to_srgb, dropped, tuple(losses))
+
+
+def _indexed_if_possible(picture: Picture, format: Format, same_format: bool, as_float: bool) -> Picture:
+    if as_float:
+        return replace(picture, palette=None)
+    return picture if same_format and format.name in ("PNG", "TIFF") else with_colors(picture)
+
+
+def _needs_srgb(picture: Picture, path: Path, format: Format, kept: set[str], color: Color) -> bool:
+    """Whether the output cannot say what the values mean, so that they must be converted."""
+    cicp = picture.metadata.cicp
+    if format.is_array or (cicp and "cicp" in kept):
+        return False
+    if cicp and profile_of(picture) is None:
+        kind = "HDR colours" if cicp[1] in HDR_CURVES else f"colour space (H.273 codes {cicp[0]}, {cicp[1]})"
+        problem = (
+            f"{format.name} cannot express the input's {kind}; write a .png, .avif or .heic file instead"
+        )
+        raise FileError(path, problem)
+    if picture.color == "cmyk" != color and picture.metadata.icc and profile_of(picture) is None:
+        raise FileError(path, "the input's CMYK profile cannot be used; write TIFF or JPEG, which keep CMYK")
+    return color != picture.color or "icc" not in kept
 
 
 def _kept_fields(format: Format, bits: int) -> set[str]:

@@ -1,8 +1,15 @@
 """What goes wrong with files."""
 
+import re
 from os import PathLike
 
 from denoise.notices import InputError
+
+_LACKING = re.compile(
+    r"unsupported|not supported|not implemented|not a known|unknown ?codec|requires the|user limit|"
+    r"no zarr data type|no codec|no decod",
+    re.IGNORECASE,
+)
 
 
 class FileError(InputError):
@@ -18,6 +25,14 @@ class FileError(InputError):
 
 class UnsupportedError(InputError):
     """A sound file asks for something that cannot be done. The caller adds the file's name."""
+
+
+def undecodable(path: str | PathLike[str], format_name: str, error: Exception) -> FileError:
+    """Word a decoder's failure. Decoders have no type in common for what they lack, but they say it alike."""
+    cause = f"{format_name}: {reason(error)}"
+    if isinstance(error, NotImplementedError | ImportError) or _LACKING.search(f"{type(error)} {error}"):
+        return FileError(path, f"uses a feature that is not supported ({cause}); export it as TIFF or PNG")
+    return FileError(path, f"is damaged or cut short ({cause}); copy or export it again")
 
 
 def reason(error: BaseException) -> str:

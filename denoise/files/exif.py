@@ -8,9 +8,13 @@ from contextlib import suppress
 from denoise.files.orientation import valid_orientation
 
 PREFIX = b"Exif\0\0"
+_SHORT, _LONG = 3, 4
+_MOST_DIRECTORIES = 8  # a damaged block may link them in a ring
 _ORIENTATION = 274
-_THUMBNAIL_EXTENTS = (513, 514), (273, 279)  # the tags for its offset and length: as a JPEG, or uncompressed
-_JPEG = re.compile(rb"\xff\xd8\xff[\xc4\xdb\xe0\xe1].*?\xff\xda.*?\xff\xd9", re.DOTALL)
+_EXIF_DIRECTORY = 34665
+_SIZE = 40962, 40963
+_JPEG_EXTENT, _STRIP_EXTENTS = (513, 514), (273, 279)  # the tags for a thumbnail's offsets and lengths
+_SMALLEST_JPEG = 400  # bytes in which a new thumbnail is sure to fit
 
 
 def with_prefix(block: bytes | None) -> bytes | None:
@@ -35,7 +39,7 @@ def read_orientation(exif: bytes | None, xmp: bytes | None = None) -> int:
     """The orientation in EXIF or, failing that, in XMP."""
     tiff = (exif or b"").removeprefix(PREFIX)
     if position := dict(entries(tiff)).get(_ORIENTATION):
-        return valid_orientation(_number(tiff, position))
+        return valid_orientation(next(iter(_numbers(tiff, position)), 1))
     found = re.search(rb"tiff:Orientation(?:=[\"']|>)(\d)", xmp or b"")
     return valid_orientation(int(found[1])) if found else 1
 
@@ -59,23 +63,54 @@ def with_orientation(exif: bytes | None, orientation: int) -> bytes | None:
     return PREFIX + tiff + link.ljust(4, b"\0")
 
 
-def without_thumbnail(exif: bytes | None) -> bytes | None:
-    """Erase the thumbnail and a MakerNote's previews, which in a crop would give away the rest."""
-    if not exif:
-        return exif
+def with_size(exif: bytes, size: tuple[int, int]) -> bytes:
+    """Correct the width and height, where the block states them."""
     tiff = bytearray(exif.removeprefix(PREFIX))
-    link = max((position for _, position in entries(tiff)), default=len(tiff)) + 12
-    thumbnail = dict(entries(tiff, link))
-    for offset, length in _THUMBNAIL_EXTENTS:
-        if {offset, length} <= thumbnail.keys():
-            start = _number(tiff, thumbnail[offset])
-            region = slice(start, start + _number(tiff, thumbnail[length]))
-            tiff[region] = bytes(len(tiff[region]))
-            tiff[link : link + 4] = bytes(4)
-    return PREFIX + _JPEG.sub(lambda found: bytes(len(found[0])), tiff)
+    link = dict(entries(tiff)).get(_EXIF_DIRECTORY)
+    for tag, position in list(entries(tiff, link + 8)) if link else ():
+        if tag in _SIZE:
+            struct.pack_into(byte_order(tiff) + "HII", tiff, position + 2, _LONG, 1, size[_SIZE.index(tag)])
+    return PREFIX + tiff
 
 
-def _number(tiff: bytes | bytearray, position: int) -> int:
+def thumbnail_place(exif: bytes) -> slice | None:
+    """Where the JPEG thumbnail lies, if it is whole and has room for another."""
+    tiff = exif.removeprefix(PREFIX)
+    for start, length in _extents(tiff, _next_link(tiff, 4), _JPEG_EXTENT):
+        if start >= 8 and length >= _SMALLEST_JPEG and start + length <= len(tiff):
+            return slice(len(PREFIX) + start, len(PREFIX) + start + length)
+    return None
+
+
+def without_odd_thumbnails(exif: bytes) -> bytes:
+    """Erase and unlink the pictures of all further directories, but for the one at `thumbnail_place`."""
+    tiff = bytearray(exif.removeprefix(PREFIX))
+    first = link = _next_link(tiff, _next_link(tiff, 4) if thumbnail_place(exif) else 4)
+    places = []
+    for _ in range(_MOST_DIRECTORIES):
+        places += _extents(tiff, link, _JPEG_EXTENT) + _extents(tiff, link, _STRIP_EXTENTS)
+        link = _next_link(tiff, link)
+    for start, length in [*places, (first, 4)] if places else ():
+        place = slice(start, start + length if start >= 8 else start)
+        tiff[place] = bytes(len(tiff[place]))
+    return PREFIX + tiff
+
+
+def _next_link(tiff: bytes | bytearray, pointer: int) -> int:
+    """Where the directory at `pointer` has the offset of the next one; past the end if there is none."""
+    return max((position for _, position in entries(tiff, pointer)), default=len(tiff)) + 12
+
+
+def _extents(tiff: bytes | bytearray, pointer: int, tags: tuple[int, int]) -> list[tuple[int, int]]:
+    positions = dict(entries(tiff, pointer))
+    if not set(tags) <= positions.keys():
+        return []
+    return list(zip(*(_numbers(tiff, positions[tag]) for tag in tags), strict=False))
+
+
+def _numbers(tiff: bytes | bytearray, position: int) -> tuple[int, ...]:
     order = byte_order(tiff)
-    is_short = struct.unpack_from(order + "H", tiff, position + 2)[0] == 3
-    return struct.unpack_from(order + ("H" if is_short else "I"), tiff, position + 8)[0]
+    kind, count, offset = struct.unpack_from(order + "HII", tiff, position + 2)
+    layout = f"{order}{count}{'H' if kind == _SHORT else 'I'}"
+    start = position + 8 if struct.calcsize(layout) <= 4 else offset
+    return struct.unpack_from(layout, tiff, start) if start + struct.calcsize(layout) <= len(tiff) else ()

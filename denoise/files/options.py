@@ -13,6 +13,7 @@ class ReadOptions:
     max_megapixels: float = MAX_MEGAPIXELS  # over all frames
     axes: str | None = None  # for TIFF, NumPy and Zarr files
     lazy: bool = False  # whether a large TIFF or a Zarr array may stay on disk, as a Dask array
+    class_maps: bool = False  # whether a palette image that looks like one keeps its indexes
 
     def check_size(self, pixels: float, remedy: str | Notice = "") -> None:
         """Refuse a header's claim before any memory is spent on it."""

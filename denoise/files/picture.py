@@ -1,10 +1,12 @@
 """The pixels of a file and what they mean, in one form for every format."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
 
+from denoise.image.gaps import Gaps
 from denoise.image.region import Region
 from denoise.notices import Notice
 
@@ -14,21 +16,25 @@ COLOR_SAMPLES = {"grey": 1, "rgb": 3, "cmyk": 4}
 
 @dataclass(frozen=True)
 class Metadata:
-    """What a file says beside its pixels."""
+    """What a file says beside its pixels. `accounting.py` says how a reader fills it in."""
 
     icc: bytes | None = None
     exif: bytes | None = None  # always begins with "Exif\0\0"
     xmp: bytes | None = None
     dpi: tuple[float, float] | None = None
     orientation: int = 1  # the EXIF number, wherever the file keeps it
-    cicp: tuple[int, int] | None = None  # H.273 primaries and transfer curve, unless they are sRGB's
+    cicp: tuple[int, int] | None = None  # H.273 primaries and transfer curve, unless sRGB's; overrules icc
     durations: tuple[float, ...] | None = None  # of an animation's frames, in milliseconds
     plays: int = 0  # how often an animation runs; 0 is for ever
-    nodata: float | None = None
+    gaps: Gaps | None = None
     native: Any = None  # the format's own blocks, which only its own writer understands
     native_names: tuple[str, ...] = ()  # what users would miss of those in another format
+    unconvertible: str | None = None  # what the values cannot be understood without, and only `native` has
     lost: tuple[str, ...] = ()  # what the file holds and no output will
     notices: tuple[Notice, ...] = ()  # what else its reader has to tell the user
+
+    def losing(self, names: Iterable[str]) -> "Metadata":
+        return replace(self, lost=(*self.lost, *names))
 
     def frame_duration(self, index: int) -> float:
         """Milliseconds; a stack that becomes an animation runs at ten frames a second."""
@@ -52,6 +58,7 @@ class Picture:
     min_is_white: bool = False
     maximum: int | None = None  # the top of the nominal range, where that is not the dtype's
     frame_axes: str = ""
+    palette: np.ndarray | None = None  # RGB or RGBA rows, if the pixels are the numbers of classes
     metadata: Metadata = field(default_factory=Metadata)
 
     @classmethod

@@ -1,50 +1,97 @@
-"""Removing the small copies of a picture from its metadata. In a crop they would give away the rest."""
+"""The small copies of a picture in its metadata, which may show what was painted or cropped out since."""
 
+import io
 import re
 import struct
 from dataclasses import replace
 
-from denoise.files.exif import without_thumbnail
-from denoise.files.picture import Picture
-from denoise.files.table import Format
+import numpy as np
 
-# Adobe's thumbnails, and the pictures that Google's camera keeps beside the main one.
-_IMAGES = rb"(?:\w+:Thumbnails|\w*GImg:image|GImage:\w+|GDepth:\w+|xmpNote:HasExtendedXMP)"
-_XMP_IMAGES = re.compile(
-    rb"\s%b\s*=\s*(?:\"[^\"]*\"|'[^']*')|<%b\b[^<>]*/>|<(%b)\b[^<>]*>.*?</\1\s*>" % ((_IMAGES,) * 3),
-    re.DOTALL,
-)
+from denoise.files import appearance, exif, markers, xmp
+from denoise.files.picture import COLOR_SAMPLES, Picture, without_lone_sample
+from denoise.image.lazy import load
+
+_PICTURE = re.compile(rb"\xff\xd8\xff[\xc0\xc4\xdb\xe0-\xef\xfe]|\x89PNG\r\n|/9j/[24-9]|iVBORw0KGgo")
+_JPEG_START = re.compile(rb".\xd8\xff[\xc0\xc4\xdb\xe0-\xef\xfe]", re.DOTALL)  # Minolta spoils the first byte
+_SIDE = 160  # of an EXIF thumbnail
 # The thumbnails of Photoshop 4 and of later versions, and copies of EXIF and XMP, which have their own.
 _PHOTOSHOP_IMAGES = {1033, 1036, 1058, 1059, 1060}
 
 
-def without_previews(picture: Picture, format: Format) -> Picture:
-    """`format` is the one that the picture was read from."""
+def holds_picture(block: bytes) -> bool:
+    return bool(_PICTURE.search(block))
+
+
+def without_previews(picture: Picture) -> Picture:
+    """Clear the blocks that formats share of all but what `with_new_previews` will draw again."""
     metadata = picture.metadata
-    native = metadata.native
-    if native and (clear := getattr(format.codec(), "without_previews", None)):
-        native = clear(native)
-    xmp = metadata.xmp and clear_xmp(metadata.xmp)
-    return replace(
-        picture, metadata=replace(metadata, exif=without_thumbnail(metadata.exif), xmp=xmp, native=native)
-    )
+    packet, names = xmp.without_stale(metadata.xmp) if metadata.xmp else (None, [])
+    block = metadata.exif and exif.without_odd_thumbnails(metadata.exif)
+    names += ["thumbnail"] if block != metadata.exif else []
+    return replace(picture, metadata=replace(metadata, exif=block, xmp=packet).losing(names))
 
 
-def clear_xmp(xmp: bytes) -> bytes:
-    return _XMP_IMAGES.sub(b"", xmp)
+def with_new_previews(block: bytes, picture: Picture) -> bytes:
+    """Draw `picture` over each JPEG in an EXIF block. Nothing moves, so a MakerNote's offsets stay true."""
+    places = _previews_in(block)
+    if not places:
+        return block
+    pixels, result = _reduced(picture), bytearray(block)
+    for place in places:
+        result[place] = _as_jpeg(pixels, place.stop - place.start)
+    return bytes(result)
 
 
-def clear_photoshop(resources: bytes) -> bytes:
-    """Keep the image resources that are whole and hold no picture."""
-    kept, start = [], 0
+def clear_photoshop(resources: bytes) -> tuple[bytes, list[str]]:
+    """Keep the image resources that are whole and hold no picture, and name the others."""
+    kept, names, start = [], [], 0
     while start + 12 <= len(resources):
         code, name_length = struct.unpack_from(">HB", resources, start + 4)
         body = start + 12 + name_length // 2 * 2  # the name and its length byte are padded to an even size
         size = int.from_bytes(resources[body - 4 : body], "big")
         if body + size > len(resources):
+            names.append("damaged Photoshop data")
             break
         end = body + size + size % 2
-        if code not in _PHOTOSHOP_IMAGES:
+        if code in _PHOTOSHOP_IMAGES or holds_picture(resources[body:end]):
+            names.append("Photoshop's thumbnail" if code in (1033, 1036) else f"Photoshop resource {code}")
+        else:
             kept.append(resources[start:end])
         start = end
-    return b"".join(kept)
+    return b"".join(kept), names
+
+
+def _previews_in(block: bytes) -> list[slice]:
+    """The thumbnail, and any JPEG that a MakerNote holds or an editor has unlinked and left."""
+    thumbnail = exif.thumbnail_place(block)
+    places, position = [], 0
+    while found := _JPEG_START.search(block, position):
+        position = found.end()
+        if thumbnail and thumbnail.start <= found.start() < thumbnail.stop:
+            continue
+        if end := markers.end_of(block, found.start()):
+            position = end
+            places.append(slice(found.start(), position))
+    return places + ([thumbnail] if thumbnail else [])
+
+
+def _reduced(picture: Picture) -> np.ndarray:
+    step = max(1, max(picture.size) // (4 * _SIDE))
+    small = picture.first_frame()
+    small = replace(small, pixels=np.nan_to_num(load(small.pixels[::step, ::step])))
+    small = appearance.as_srgb(appearance.as_min_is_black(appearance.as_seen(small)))
+    return without_lone_sample(appearance.as_depth(small, 8).pixels[..., : COLOR_SAMPLES[small.color]])
+
+
+def _as_jpeg(pixels: np.ndarray, size: int) -> bytes:
+    """Exactly `size` bytes: the largest thumbnail that fits, and zeros."""
+    from PIL import Image
+
+    image = Image.fromarray(np.ascontiguousarray(pixels))
+    for side, quality in (_SIDE, 85), (_SIDE, 50), (_SIDE // 2, 50), (_SIDE // 4, 50), (8, 50):
+        image.thumbnail((side, side))
+        coded = io.BytesIO()
+        image.save(coded, "JPEG", quality=quality, optimize=True)
+        if coded.tell() <= size:
+            return coded.getvalue().ljust(size, b"\0")
+    return bytes(size)

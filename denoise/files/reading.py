@@ -6,10 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from denoise.files.appearance import as_seen, visible_pixels
-from denoise.files.errors import FileError, UnsupportedError, reason
+from denoise.files.appearance import as_seen, visible_pixels, visible_profile
+from denoise.files.errors import FileError, UnsupportedError, undecodable
 from denoise.files.options import ReadOptions
 from denoise.files.picture import Picture, without_lone_sample
+from denoise.files.previews import without_previews
 from denoise.files.table import Format, identify
 from denoise.notices import Notice
 
@@ -30,7 +31,7 @@ def read_image(path: str | os.PathLike[str], options: ReadOptions | None = None)
     format = identify(path)
     codec = format.codec()
     try:
-        pictures = tuple(codec.read(path, options or ReadOptions()))
+        pictures = tuple(map(without_previews, codec.read(path, options or ReadOptions())))
         if not pictures or not all(picture.pixels.size for picture in pictures):
             raise ValueError("it has no pixels")
     except FileError:
@@ -40,8 +41,7 @@ def read_image(path: str | os.PathLike[str], options: ReadOptions | None = None)
     except MemoryError as error:
         raise FileError(path, "does not fit in memory; free some, or split the image") from error
     except Exception as error:  # on damaged data, decoders raise nearly every kind of exception
-        problem = f"is damaged or cut short ({format.name}: {reason(error)}); copy or export it again"
-        raise FileError(path, problem) from error
+        raise undecodable(path, format.name, error) from error
     return ImageFile(format, pictures)
 
 
@@ -56,6 +56,13 @@ def is_large_tiff(path: Path) -> bool:
 
 def read_picture(path: str | os.PathLike[str], options: ReadOptions | None = None) -> np.ndarray:
     """A file's first frame as it looks: upright, (H, W) or (H, W, 3), in its own dtype, laid on white."""
+    return read_with_profile(path, options)[0]
+
+
+def read_with_profile(
+    path: str | os.PathLike[str], options: ReadOptions | None = None
+) -> tuple[np.ndarray, bytes | None]:
+    """What `read_picture` gives, and the ICC profile of those values unless they are sRGB."""
     first = read_image(path, options).pictures[0].first_frame()
     pixels = without_lone_sample(visible_pixels(as_seen(first)))
-    return np.require(pixels, pixels.dtype.newbyteorder("="), ["C", "W"])
+    return np.require(pixels, pixels.dtype.newbyteorder("="), ["C", "W"]), visible_profile(first)

@@ -36,6 +36,11 @@ class Format:
         """Whether its writer takes lazy pixels."""
         return self.name in ("TIFF", "Zarr")
 
+    @property
+    def is_array(self) -> bool:
+        """Whether it keeps a picture's values, and not its look."""
+        return self.name in ("NumPy", "Zarr")
+
     def codec(self) -> ModuleType:
         return import_module(f"denoise.files.formats.{self.module}")
 
@@ -43,7 +48,8 @@ class Format:
 _PHOTO = ("icc", "exif", "xmp")
 _PRINT = ("grey", "rgb", "cmyk")
 _PNM = Format("PNM", "pnm", (".pnm",), rb"P[1-6]\s", (8, 16), alpha=False, frames="one")
-ZARR = Format("Zarr", "zarr", (".zarr",), rb"(?!)", depths=(), colors=_PRINT)  # a folder has no first bytes
+# A folder has no first bytes.
+ZARR = Format("Zarr", "zarr", (".zarr",), rb"(?!)", depths=(), colors=_PRINT, metadata=("gaps",))
 
 # fmt: off
 FORMATS = (
@@ -52,7 +58,7 @@ FORMATS = (
     Format("PNG", "png", (".png", ".apng"), rb"\x89PNG",
            depths=(8, 16), metadata=(*_PHOTO, "dpi", "cicp", "durations"), max_side=1_000_000),
     Format("TIFF", "tiff", (".tif", ".tiff"), rb"II[*+]\0|MM\0[*+]",
-           depths=(), colors=_PRINT, frames="any", metadata=(*_PHOTO, "dpi", "nodata")),
+           depths=(), colors=_PRINT, frames="any", metadata=(*_PHOTO, "dpi", "gaps")),
     Format("WebP", "webp", (".webp",), rb"RIFF....WEBP",
            colors=("rgb",), metadata=(*_PHOTO, "durations"), max_side=16383),
     Format("AVIF", "avif", (".avif",), rb"....ftyp(....){0,10}avi[fs]",

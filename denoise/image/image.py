@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from denoise.image.gaps import Gaps
 from denoise.image.lazy import is_lazy
 from denoise.image.region import Region
 
@@ -25,7 +26,7 @@ class Image:
     mask: Any = None  # true where valid, in the shape of the values
     alpha: int | None = None  # the channel under whose zeros the others are missing
     premultiplied: int = 0  # how many channels, from the first, have been multiplied by alpha
-    nodata: float | None = None
+    gaps: Gaps | None = None
     value_range: tuple[float, float] | None = None  # black and white, if they are known
 
     @classmethod
@@ -64,9 +65,8 @@ class Image:
             valid &= part(self.mask, channels).all(axis=0)
         if self.alpha is not None:
             valid &= np.asarray(part(self.values, self.alpha)) != 0
-        if self.nodata is not None:
-            with np.errstate(over="ignore"):  # A value beyond the pixels' type matches none of them.
-                valid &= (planes != self.nodata).all(axis=0)
+        if self.gaps:
+            valid &= ~self.gaps.find(planes).any(axis=0)
         return planes, valid
 
     def store(self, values: np.ndarray, valid: np.ndarray, copy: np.ndarray, channels: slice) -> None:
@@ -78,8 +78,8 @@ class Image:
             # As a float, the largest 64-bit integer would round up and overflow.
             top = limits.max if limits.bits < 64 else np.nextafter(limits.max, 0)
             np.rint(values.clip(max(low, limits.min), min(high, top), out=values), out=values)
-            if self.nodata is not None:  # Rounding must not turn data into a gap.
-                np.copyto(values, target, where=values == self.nodata)
             if channels.start < self.premultiplied:  # Colour above its alpha would overflow in viewers.
                 np.minimum(values, np.maximum(copy[self.alpha], target), out=values)
+        if self.gaps:  # Denoising must not turn data into a gap.
+            valid = valid & ~self.gaps.find(values.astype(target.dtype))
         np.copyto(target, values, casting="unsafe", where=bool(valid.all()) or valid)

@@ -6,7 +6,7 @@ from pathlib import Path
 from denoise.analysis.image import analyze
 from denoise.analysis.result import Analysis
 from denoise.files import FileError, check_folder, read_image
-from denoise.files.appearance import as_seen, visible_pixels
+from denoise.files.appearance import as_seen, visible_pixels, visible_profile
 from denoise.files.picture import Picture
 from denoise.jobs.scores import in_units_of
 from denoise.jobs.source import read_options
@@ -33,7 +33,8 @@ def analyze_file(
             notify(Notice(path, ": ", notice))
         return as_seen(picture.first_frame())
 
-    check_folder(folder, OUTPUT_NAMES, [source, options.reference or source], overwrite=options.overwrite)
+    sources = [source, options.reference or source]
+    check_folder(folder, OUTPUT_NAMES, sources, overwrite=options.overwrite)
     picture = read(source)
     clean, data_range = in_units_of(picture, read(options.reference)) if options.reference else (None, None)
     try:
@@ -46,5 +47,12 @@ def analyze_file(
     except ValueError as error:
         raise FileError(source, error) from error
     progress("writing the report", 1)
-    write_analysis(analysis, folder, name=source.name, workers=options.workers)
+    write_analysis(
+        analysis,
+        folder,
+        name=source.name,
+        workers=options.workers,
+        profile=visible_profile(picture),
+        sources=sources,
+    )
     return analysis

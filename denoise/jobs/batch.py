@@ -14,6 +14,11 @@ from denoise.jobs.whole_files import can_travel, run_on_workers
 from denoise.notices import Notice, Progress
 
 
+def _is_done(job: Job) -> bool:
+    """An empty file is what another program left, as ours are whole or absent."""
+    return is_zarr(job.output) or (os.path.isfile(job.output) and job.output.stat().st_size > 0)  # noqa: PTH113
+
+
 def run_plan(
     plan: Plan,
     cluster: DaskCluster | None,
@@ -24,8 +29,7 @@ def run_plan(
         yield Outcome(Path(error.args[0]), None, "failed", Notice(*error.parts))
     pending = []
     for job in plan.jobs:
-        exists = os.path.isfile(job.output) or is_zarr(job.output)  # noqa: PTH113
-        if plan.is_batch and exists and not job.options.overwrite:
+        if plan.is_batch and _is_done(job) and not job.options.overwrite:
             yield Outcome(job.source, job.output, "skipped")
         else:
             pending.append(job)

@@ -46,7 +46,7 @@ class Outcome:
 
     @property
     def noise(self) -> NoiseModel | None:
-        """All of `noises` in one model. None for a black-and-white image."""
+        """All of `noises` in one model. None if nothing was denoised."""
         return NoiseModel(tuple(part for each in self.noises for part in each.parts)) if self.noises else None
 
 
@@ -126,9 +126,9 @@ def _process(job: Job, cluster: DaskCluster | None, cleanup: ExitStack, progress
 
     del source, before, picture, noisy, reference  # the encoder needs the memory
     progress("writing", 0)
-    conversion.write(results, quality=options.quality, overwrite=options.overwrite)
+    conversion.write(results, quality=options.quality, overwrite=options.overwrite, sources=[job.source])
     if options.report and page:
-        with atomic_write(options.report, overwrite=options.overwrite) as temporary:
+        with atomic_write(options.report, overwrite=options.overwrite, sources=[job.source]) as temporary:
             temporary.write_text(page, encoding="utf-8", errors="replace")
     return Outcome(
         job.source, job.output, "done",

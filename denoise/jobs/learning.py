@@ -21,6 +21,7 @@ def learn_from_files(
 ) -> Dictionary | None:  # fmt: skip
     """Learn from the files that can be read, and save the result. None if there are none."""
     how = replace(read_options(options), lazy=True)
+    used: list[Path] = []
 
     def pictures() -> Iterator[Picture]:
         for path in paths:
@@ -29,6 +30,7 @@ def learn_from_files(
             except FileError as error:
                 refuse(error)
                 continue
+            used.append(path)
             for notice in file.notices:
                 notify(Notice(path, ": ", notice))
             yield from file.pictures
@@ -40,6 +42,6 @@ def learn_from_files(
     del first  # so that only one image is in memory at a time
     progress("learning", 0)
     dictionary = learn_from_images(remaining, options, lambda done: progress("learning", done))
-    with atomic_write(output, overwrite=options.overwrite) as temporary:
+    with atomic_write(output, overwrite=options.overwrite, sources=used) as temporary:
         dictionary.save(temporary)
     return dictionary

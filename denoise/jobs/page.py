@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from denoise.files.appearance import as_min_is_black, as_seen
+from denoise.files.appearance import as_min_is_black, as_seen, visible_profile
 from denoise.files.picture import COLOR_SAMPLES, Color, Picture, without_lone_sample
 from denoise.model import Model
 from denoise.report.photo import photo_report
@@ -13,8 +13,10 @@ from denoise.report.photo import photo_report
 def report_page(name: str, noisy: Picture, denoised: Picture, model: Model) -> str:
     """Report on the first frame of the first model's channels."""
     before, after = _first_as_seen(noisy), _first_as_seen(denoised)
-    orientation = noisy.metadata.orientation
-    return photo_report(name, before, after, model, value_range=noisy.value_range, orientation=orientation)
+    orientation, profile = noisy.metadata.orientation, visible_profile(noisy)
+    return photo_report(
+        name, before, after, model, value_range=noisy.value_range, orientation=orientation, profile=profile
+    )
 
 
 def _first_as_seen(picture: Picture) -> np.ndarray:

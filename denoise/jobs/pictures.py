@@ -9,14 +9,17 @@ import numpy as np
 from denoise.execute.blocks import run_blocks
 from denoise.files.picture import COLOR_SAMPLES, Picture
 from denoise.files.spool import Scratch
+from denoise.image.gaps import Gaps
 from denoise.image.image import Image
 from denoise.image.layout import Layout
-from denoise.image.lazy import is_lazy
+from denoise.image.lazy import is_lazy, load
 from denoise.image.region import Region
 from denoise.jobs.cluster import DaskCluster
 from denoise.model import Denoising, Model, fit_model
-from denoise.notices import Notice, Progress
+from denoise.notices import InputError, Notice, Option, Progress
 from denoise.options import Options
+
+_LARGEST_EXACT = 2**53
 
 
 def channel_groups(picture: Picture, options: Options) -> Iterator[tuple[Image, slice]]:
@@ -28,6 +31,10 @@ def fit_picture(
     picture: Picture, options: Options, progress: Progress, notify: Callable[[Notice], None]
 ) -> list[Model]:
     """A model for each of the `channel_groups`."""
+    if picture.palette is not None:
+        remedy = "to denoise it as a photo, give ", Option("sigma")
+        notify(Notice("its palette looks like a map of classes, so it is unchanged; ", *remedy))
+        return []
     if picture.maximum == 1:
         notify(Notice("a black-and-white image has no levels to smooth, so it is unchanged"))
         return []
@@ -38,6 +45,7 @@ def fit_picture(
         def report(activity: str, fraction: float, label: str = label) -> None:
             progress(f"{activity} {label}".strip(), fraction)
 
+        _check_precision(image, group)
         models.append(fit_model(image, replace(_layout(picture), groups=(group,)), options, report))
         for notice in models[-1].notices if options.strength else ():  # else the noise does not matter
             notify(Notice(label and f"{label}: ", notice))
@@ -78,14 +86,26 @@ def denoise_picture(
     return replace(before, pixels=pixels, maximum=maximum)
 
 
+def _check_precision(image: Image, group: slice) -> None:
+    """The work is in floating point. A few huge values do no harm, as pixels far from the rest are kept."""
+    if image.values.dtype.kind == "f" or image.values.itemsize < 8:
+        return
+    spread = tuple(slice(None, None, max(1, length // 16)) for length in image.values.shape)
+    values = load(image.values[..., group, :, :][*spread[:-3], :, *spread[-2:]])
+    values = values[~image.gaps.find(values)] if image.gaps else values
+    if np.count_nonzero(np.abs(values.astype(float)) > _LARGEST_EXACT) > values.size / 4:
+        raise InputError("holds integers beyond 2⁵³, which cannot be denoised exactly; subtract their offset")
+
+
 def _layout(picture: Picture) -> Layout:
     return Layout.split(-1, picture.pixels.shape[-1], rgb=picture.color == "rgb", alpha=picture.alpha)
 
 
 def _images(picture: Picture, options: Options) -> list[tuple[tuple[slice, ...], Image]]:
     """The picture's frames as one image, or as one for each step along a "C" axis, and where each lies."""
+    gaps = picture.metadata.gaps
     fields: dict[str, Any] = {
-        "nodata": picture.metadata.nodata if options.nodata is None else options.nodata,
+        "gaps": gaps if options.nodata is None else (gaps or Gaps()).with_value(options.nodata),
         "value_range": picture.value_range,
         "premultiplied": COLOR_SAMPLES[picture.color] if picture.premultiplied else 0,
     }

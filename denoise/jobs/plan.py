@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from denoise.files.atomic import check_links
 from denoise.files.errors import FileError
 from denoise.files.names import OUTPUT_MARK, expand_wildcards, is_folder, is_image, is_output, no_images, scan
 from denoise.files.table import BY_SUFFIX, RAW_SUFFIXES, ZARR, identify, is_zarr
@@ -27,12 +28,14 @@ class Plan:
 
 
 def plan_file(source: str | os.PathLike[str], output: str | os.PathLike[str] | None, options: Options) -> Job:
-    source, options = Path(source), _prepared(options)
+    source, prepared = Path(source), _prepared(options, output)
     if output is not None and not _names_a_folder(os.fspath(output)):
-        return Job(source, Path(output), options, named_by_user=True)
-    folder = None if output is None else Path(output)
-    job = Job(source, _target(source, Path(source.name), folder, as_float=bool(options.dtype)), options)
-    _check_targets([job])
+        job = Job(source, Path(output), prepared, named_by_user=True)
+    else:
+        folder = None if output is None else Path(output)
+        job = Job(source, _target(source, Path(source.name), folder, options), prepared)
+        _check_targets([job])
+    _check_options_files([job], options)
     return job
 
 
@@ -40,7 +43,7 @@ def plan_jobs(inputs: list[str], output: str | None, recursive: bool, options: O
     paths = list(expand_wildcards(inputs))
     if len(paths) == 1 and not is_folder(paths[0]):
         return Plan(is_batch=False, jobs=[plan_file(paths[0], output, options)])
-    plan, options = Plan(is_batch=True), _prepared(options)
+    plan, prepared = Plan(is_batch=True), _prepared(options, output)
     if options.report:
         raise InputError(Option("report"), " describes one image; give a single file")
     if (
@@ -56,9 +59,9 @@ def plan_jobs(inputs: list[str], output: str | None, recursive: bool, options: O
     for source, relative in _sources(paths, folder, recursive, plan):
         if (real := os.path.realpath(source)) not in seen:
             seen.add(real)
-            target = _target(source, relative, folder, as_float=bool(options.dtype))
-            plan.jobs.append(Job(source, target, options))
+            plan.jobs.append(Job(source, _target(source, relative, folder, options), prepared))
     _check_targets(plan.jobs)
+    _check_options_files(plan.jobs, options)
     return plan
 
 
@@ -85,7 +88,7 @@ def _sources(
         yield from ((file, file.relative_to(path)) for file in images)
 
 
-def _target(source: Path, relative: Path, folder: Path | None, *, as_float: bool) -> Path:
+def _target(source: Path, relative: Path, folder: Path | None, options: Options) -> Path:
     # The result goes beside the group that holds a Zarr array: slide.zarr/0 gives slide.0.denoised.zarr.
     while source.parent.name and is_zarr(source.parent):
         name = f"{source.parent.name.removesuffix('.zarr')}.{source.name.removesuffix('.zarr')}.zarr"
@@ -94,10 +97,12 @@ def _target(source: Path, relative: Path, folder: Path | None, *, as_float: bool
     if not is_image(source):
         with suppress(FileError):  # the job will say what is wrong
             stem, suffix = source.name, identify(source).suffixes[0]
-    if as_float and suffix.lower() in BY_SUFFIX and BY_SUFFIX[suffix.lower()].depths:
+    if options.dtype and suffix.lower() in BY_SUFFIX and BY_SUFFIX[suffix.lower()].depths:
         suffix = ".tif"
     if stem.lower().endswith(".ome"):  # Bio-Formats knows these files by the double suffix
         stem, suffix = stem[:-4], stem[-4:] + suffix
+    if options.crop:  # under the whole photo's name, a later batch would take it for done
+        stem += ".crop"
     if folder is None or _same_file((folder / relative).parent, source.parent):
         return source.parent / f"{stem}{OUTPUT_MARK}{suffix}"
     return folder / relative.parent / f"{stem}{suffix}"
@@ -119,6 +124,23 @@ def _check_targets(jobs: list[Job]) -> None:
         targets[key] = job.source
 
 
+def _check_options_files(jobs: list[Job], options: Options) -> None:
+    """Every option that holds a path, but for the report, names a file that is read."""
+    given = {name: value for name, value in vars(options).items() if isinstance(value, os.PathLike)}
+    given |= {"dictionary": Path(options.dictionary)} if isinstance(options.dictionary, str) else {}
+    given.pop("report", None)
+    outputs = {_name_key(job.output): job.output for job in jobs}
+    if options.report:
+        if _name_key(options.report) in {*outputs, *(_name_key(job.source) for job in jobs)}:
+            raise FileError(options.report, "is the image too; give ", Option("report"), " another name")
+        outputs[_name_key(options.report)] = options.report
+    for name, path in given.items():
+        for place in (Path(path), *Path(os.path.realpath(path)).parents):  # a Zarr output replaces a folder
+            if _name_key(place) in outputs:
+                problem = "is read for ", Option(name), ", and an output would replace it"
+                raise FileError(path, *problem, "; choose another name or folder for that")
+
+
 def _name_key(path: Path) -> str:
     """Names that differ only in case or in how accents are coded are one file on macOS and Windows."""
     return unicodedata.normalize("NFC", os.path.realpath(path)).casefold()
@@ -137,9 +159,11 @@ def _same_file(first: Path, second: Path) -> bool:
         return False
 
 
-def _prepared(options: Options) -> Options:
-    """Refuse bad axes before any file is touched, and read the dictionary once for all."""
+def _prepared(options: Options, output: str | os.PathLike[str] | None) -> Options:
+    """Refuse bad axes and links before any file is touched, and read the dictionary once for all."""
     read_options(options)
+    if output is not None:
+        check_links(Path(output))
     if not isinstance(options.dictionary, str | os.PathLike):
         return options
     if not Path(options.dictionary).is_file():

@@ -7,10 +7,9 @@ from pathlib import Path
 
 from denoise.files import read_image, windows
 from denoise.files.axes import check_axes
+from denoise.files.crops import crop_picture
 from denoise.files.options import ReadOptions
-from denoise.files.orientation import cut
 from denoise.files.picture import Picture
-from denoise.files.previews import without_previews
 from denoise.files.reading import ImageFile
 from denoise.files.table import Format
 from denoise.image.lazy import is_lazy, load
@@ -27,12 +26,13 @@ def read_options(options: Options) -> ReadOptions:
 
 def read_source(path: Path, options: Options, format: Format) -> ImageFile:
     """Leave a large file on disk, unless the job needs all of it at once."""
-    source = read_image(path, replace(read_options(options), lazy=True))
+    how = replace(read_options(options), class_maps=options.sigma is None)
+    source = read_image(path, replace(how, lazy=True))
     if not any(is_lazy(picture.pixels) for picture in source.pictures):
         return source
     if options.reference or not (options.crop or _can_stream(options, format)):
         _check_fits_memory(source.pictures, options)
-        return read_image(path, read_options(options))
+        return read_image(path, how)
     return source
 
 
@@ -41,7 +41,7 @@ def cropped(source: ImageFile, regions: list[Region | None], options: Options, f
     if not options.crop:
         return source
     pictures = [
-        without_previews(replace(picture, pixels=cut(picture.pixels, region)), source.format)
+        crop_picture(picture, region or picture.bounds, source.format)
         for picture, region in zip(source.pictures, regions, strict=True)
     ]
     is_large = sum(picture.pixels.nbytes for picture in pictures) > windows.LARGE

@@ -50,7 +50,7 @@ def run_on_workers(jobs: list[Job], cluster: DaskCluster) -> Iterator[Outcome]:
         try:
             if outcome.status == "done":
                 with (
-                    atomic_write(job.output, overwrite=job.options.overwrite) as path,
+                    atomic_write(job.output, overwrite=job.options.overwrite, sources=[job.source]) as path,
                     CheckedFile(path) as file,
                 ):
                     file.write(content)

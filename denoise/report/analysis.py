@@ -2,7 +2,8 @@
 
 import json
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -30,42 +31,52 @@ _CLOSE_UPS = 24
 
 
 def write_analysis(
-    analysis: Analysis, folder: Path | str, *, name: str = "image", workers: int | None = None
+    analysis: Analysis,
+    folder: Path | str,
+    *,
+    name: str = "image",
+    workers: int | None = None,
+    profile: bytes | None = None,
+    sources: Sequence[Path] = (),
 ) -> None:
     """Write the files of `OUTPUT_NAMES`, replacing any that exist. `name` heads the page.
 
     ``cluster_gain.png`` needs a reference. Without one, an earlier analysis's copy is removed.
+    `profile` is the image's ICC profile. Only those who may read the files `sources` may read the results.
     """
     folder = Path(folder)
     folder.mkdir(parents=True, exist_ok=True)
+    write = partial(save, sources=sources)
     summary = {"image": name, **analysis.summary()}
-    save(folder / "analysis.json", json.dumps(summary, indent=2, allow_nan=False) + "\n")
+    write(folder / "analysis.json", json.dumps(summary, indent=2, allow_nan=False) + "\n")
     lines = ["x,y,channel,excess", *(",".join(map(str, hot.values())) for hot in summary["hot_pixels"]), ""]
-    save(folder / "hot_pixels.csv", "\n".join(lines))
+    write(folder / "hot_pixels.csv", "\n".join(lines))
 
     brightest = pictures.outlier_range(analysis)
-    patches = pictures.patch_rows(analysis)
+    patches = pictures.patch_rows(analysis, profile)
 
     def draw_plots() -> dict[str, str]:
-        _save_picture(pictures.patch_sheet(patches), folder / "patches.png")
+        _save_picture(pictures.patch_sheet(patches), folder / "patches.png", sources)
         uris = {
-            "convergence": figure_uri(convergence_figure(analysis), dpi=130, copy=folder / "convergence.png")
+            "convergence": figure_uri(
+                convergence_figure(analysis), dpi=130, keep=partial(write, folder / "convergence.png")
+            )
         }
         if analysis.score:
             gain = figure_of(plot_cluster_gain(analysis))
-            uris["gain"] = figure_uri(gain, dpi=130, copy=folder / "cluster_gain.png")
+            uris["gain"] = figure_uri(gain, dpi=130, keep=partial(write, folder / "cluster_gain.png"))
         else:
             (folder / "cluster_gain.png").unlink(missing_ok=True)
         return uris
 
     def draw_clusters() -> dict[str, str]:
-        picture = pictures.cluster_map(analysis)
-        _save_picture(picture, folder / "clusters.png")
+        picture = pictures.cluster_map(analysis, profile)
+        _save_picture(picture, folder / "clusters.png", sources)
         return {"clusters": pixels_uri(np.asarray(pictures.cluster_preview(picture)), lossy=True)}
 
     def draw_outliers() -> dict[str, str]:
         picture = pictures.outlier_map(analysis, brightest)
-        _save_picture(picture, folder / "outliers.png")
+        _save_picture(picture, folder / "outliers.png", sources)
         preview = pictures.outlier_preview(picture, analysis.hot_pixels)
         return {"outliers": pixels_uri(np.asarray(preview), lossy=True)}
 
@@ -84,14 +95,14 @@ def write_analysis(
         color_bar=pixels_uri(pictures.OUTLIER_COLORS[None]),
         brightest=brightest,
         close_ups=[
-            (hot, pixels_uri(pictures.close_up(analysis.image, hot["x"], hot["y"])))
+            (hot, pixels_uri(pictures.close_up(analysis.image, hot["x"], hot["y"], profile)))
             for hot in summary["hot_pixels"][:_CLOSE_UPS]
         ],
         decibels=decibels,
         percent=percent,
         amount=amount,
     )
-    save(folder / "report.html", page)
+    write(folder / "report.html", page)
 
 
 def amount(value: float) -> str:
@@ -99,6 +110,6 @@ def amount(value: float) -> str:
     return f"{value:.0f}" if 100 <= abs(value) < 1e6 else f"{value:.3g}"
 
 
-def _save_picture(picture: Image.Image, path: Path) -> None:
-    with atomic_write(path) as temporary:
+def _save_picture(picture: Image.Image, path: Path, sources: Sequence[Path]) -> None:
+    with atomic_write(path, sources=sources) as temporary:
         picture.save(temporary, compress_type=zlib.Z_RLE)  # Noise has no repeats worth a search.

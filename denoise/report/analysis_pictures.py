@@ -29,12 +29,14 @@ def outlier_range(analysis: Analysis) -> float:
     return float(np.clip(max(16 * usual, rare), largest / 100, largest)) or 1.0
 
 
-def cluster_map(analysis: Analysis) -> Image.Image:
+def cluster_map(analysis: Analysis, profile: bytes | None = None) -> Image.Image:
     """Tint the image, in grey, with the colour of each pixel's cluster."""
     image = analysis.image
-    if image.dtype != np.uint8:
+    if image.dtype != np.uint8 or profile:
         shown = _display_range(image)
-        image = np.concatenate([to_8_bit(image[top : top + 64], shown) for top in range(0, len(image), 64)])
+        image = np.concatenate(
+            [to_8_bit(image[top : top + 64], shown, profile) for top in range(0, len(image), 64)]
+        )
     shades = np.asarray(Image.fromarray(image).convert("L")) // (256 // _SHADES)
     tints = np.array([ImageColor.getrgb(color) for color in CLUSTER_COLORS])[:, None]
     palette = 0.62 * tints + 0.38 * np.linspace(0, 255, _SHADES)[:, None]
@@ -68,14 +70,14 @@ def outlier_preview(picture: Image.Image, hot_pixels: np.ndarray) -> Image.Image
     return preview
 
 
-def patch_rows(analysis: Analysis) -> list[np.ndarray]:
+def patch_rows(analysis: Analysis, profile: bytes | None = None) -> list[np.ndarray]:
     """Draw each cluster's typical patches around mid-grey, all with the same gain."""
     centred = [
         cluster.typical_patches - cluster.typical_patches.mean(axis=(1, 2), keepdims=True, dtype=np.float64)
         for cluster in analysis.clusters
     ]
     reach = float(np.percentile(np.abs(np.concatenate(centred)), 99.5)) or 1.0
-    return [to_8_bit(patches, (-reach, reach)) for patches in centred]
+    return [np.array([to_8_bit(patch, (-reach, reach), profile) for patch in row]) for row in centred]
 
 
 def patch_sheet(rows: list[np.ndarray], *, side: int = 64, gap: int = 8) -> Image.Image:
@@ -93,14 +95,14 @@ def patch_sheet(rows: list[np.ndarray], *, side: int = 64, gap: int = 8) -> Imag
     return sheet
 
 
-def close_up(image: np.ndarray, x: int, y: int) -> np.ndarray:
+def close_up(image: np.ndarray, x: int, y: int, profile: bytes | None = None) -> np.ndarray:
     """Return the square centred on a hot pixel, white beyond the borders. Deep data is stretched."""
     before = [min(position, _CLOSE_UP_RADIUS) for position in (y, x)]
     crop = image[y - before[0] : y + _CLOSE_UP_RADIUS + 1, x - before[1] : x + _CLOSE_UP_RADIUS + 1]
     shown = nominal_range(crop) if crop.itemsize == 1 else (float(crop.min()), float(crop.max()))
     square = np.full((2 * _CLOSE_UP_RADIUS + 1,) * 2 + image.shape[2:], 255, np.uint8)
     top, left = (_CLOSE_UP_RADIUS - count for count in before)
-    square[top : top + crop.shape[0], left : left + crop.shape[1]] = to_8_bit(crop, shown)
+    square[top : top + crop.shape[0], left : left + crop.shape[1]] = to_8_bit(crop, shown, profile)
     return square
 
 

@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from importlib.metadata import packages_distributions, version
+from pathlib import Path
 from time import perf_counter
 from typing import Any
 
@@ -100,6 +101,9 @@ def compare(
             else:
                 trial = synthetic_trial(source, level, noise, seed, value_range)
             collector.begin(name, trial)
+            collector.note_files(
+                *((source.noisy, source.reference) if isinstance(source, Shot) else [source])
+            )
         except (ValueError, OSError) as error:
             collector.refuse(name, source.noisy if isinstance(source, Shot) else source, error)
             continue
@@ -136,8 +140,13 @@ class _Collector:
         if len(scored) <= _SAMPLED_IMAGES:
             side = math.isqrt(self.sample_size // (3 if trial.clean.ndim == 3 else 1))
             self.window = detailed_windows(trial.clean, min(max(side, 128), 512))[0]
-            self.sample = Excerpt(name, trial.sigma, self._cut(trial.clean), self._cut(trial.noisy))
+            self.sample = Excerpt(
+                name, trial.sigma, self._cut(trial.clean), self._cut(trial.noisy), profile=trial.profile
+            )
             self.comparison.samples.append(self.sample)
+
+    def note_files(self, *sources: Source) -> None:
+        self.comparison.sources.extend(Path(each) for each in sources if isinstance(each, str | Path))
 
     def refuse(self, name: str, source: Source, error: Exception) -> None:
         is_about_source = isinstance(error, FileError) and str(error.args[0]) == str(source)
@@ -168,6 +177,7 @@ class _Collector:
             if label in self.comparison.settings["methods"]:
                 raise ValueError("a method has the same name as this candidate; rename it")
             self._keep(label, self.trial.load_candidate(source), None)
+            self.note_files(source)
         except (ValueError, OSError) as error:
             self._fail(label, Notice(error))
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -29,17 +30,18 @@ def plot_crops(sample: Excerpt, *, axes: np.ndarray | None = None) -> np.ndarray
         axes = np.asarray(figure.subplots(2, columns))
     (window,) = detailed_windows(sample.clean, _CROP_SIDE)
     clean, noisy = sample.clean[window], sample.noisy[window]
+    draw = partial(to_8_bit, profile=sample.profile)
 
-    _show(axes[0, 0], to_8_bit(clean), above="Clean")
-    _show(axes[1, 0], to_8_bit(sample.clean), below="where the crop lies")
+    _show(axes[0, 0], draw(clean), above="Clean")
+    _show(axes[1, 0], draw(sample.clean), below="where the crop lies")
     corner = (window[1].start - 0.5, window[0].start - 0.5)
     axes[1, 0].add_patch(Rectangle(corner, clean.shape[1], clean.shape[0], fill=False, color="#EE7733", lw=2))
     scores = "".join(f"\n{decibels(record.noisy_psnr)} dB" for record in list(sample.records.values())[:1])
-    _show(axes[0, 1], to_8_bit(noisy), above=f"Noisy{scores}")
+    _show(axes[0, 1], draw(noisy), above=f"Noisy{scores}")
     _show(axes[1, 1], removed_picture(noisy, clean, sample.sigma), below="true noise")
     for (upper, lower), (method, result) in zip(axes.T[2:], sample.results.items(), strict=True):
         title = f"{label(method, 18)}\n{decibels(sample.records[method].psnr)} dB"
-        _show(upper, to_8_bit(result[window]), above=title)
+        _show(upper, draw(result[window]), above=title)
         _show(lower, removed_picture(noisy, result[window], sample.sigma), below="removed")
     return axes
 

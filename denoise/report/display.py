@@ -2,15 +2,21 @@
 
 import numpy as np
 
+from denoise.files.profiles import to_srgb
+
 Window = tuple[slice, slice]
 
 REMOVED_SPAN = 3  # in a picture of removed noise, black and white lie this many deviations from grey
 
 
-def to_8_bit(image: np.ndarray, value_range: tuple[float, float] = (0, 255)) -> np.ndarray:
-    """Map `value_range` to 0..255. NaN is drawn black."""
+def to_8_bit(
+    image: np.ndarray, value_range: tuple[float, float] = (0, 255), profile: bytes | None = None
+) -> np.ndarray:
+    """Map `value_range` to 0..255, and the colours of an ICC `profile` to sRGB. NaN is drawn black."""
     low, high = value_range
     scaled = (image.astype(np.float64) - low) * (255 / (high - low))
+    if profile:
+        scaled = 255 * to_srgb(np.atleast_3d(scaled) / 255, profile).reshape(scaled.shape)
     return np.rint(np.nan_to_num(scaled).clip(0, 255)).astype(np.uint8)
 
 

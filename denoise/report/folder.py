@@ -5,6 +5,7 @@ import io
 import json
 import math
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -36,13 +37,14 @@ def write_comparison(comparison: Comparison, folder: Path | str, *, plot_format:
         raise ValueError("nothing could be scored, so there are no results to write")
     folder = Path(folder)
     folder.mkdir(parents=True, exist_ok=True)
-    save(folder / "results.csv", _to_csv(comparison.records))
-    save(folder / "results.json", to_json(comparison) + "\n")
+    write = partial(save, sources=comparison.sources)
+    write(folder / "results.csv", _to_csv(comparison.records))
+    write(folder / "results.json", to_json(comparison) + "\n")
     figures = _figures(comparison)
     for name, figure in figures.items():
-        with atomic_write(folder / f"{name}.{plot_format}") as temporary:
+        with atomic_write(folder / f"{name}.{plot_format}", sources=comparison.sources) as temporary:
             figure.savefig(temporary, format=plot_format, dpi=150)
-    save(folder / "report.html", _page(comparison, figures))
+    write(folder / "report.html", _page(comparison, figures))
 
 
 def to_json(comparison: Comparison) -> str:
@@ -117,4 +119,7 @@ def _scene(sample: Excerpt, real: bool) -> Scene:
         (clean, clean, sample.clean),
     ]
     name = f"{sample.image}, σ = {sample.sigma:.3g}"
-    return make_scene(name, [(title, caption, to_8_bit(image)) for title, caption, image in pictures])
+    return make_scene(
+        name,
+        [(title, caption, to_8_bit(image, profile=sample.profile)) for title, caption, image in pictures],
+    )

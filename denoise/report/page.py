@@ -2,6 +2,7 @@
 
 import base64
 import io
+from collections.abc import Callable, Sequence
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -39,17 +40,17 @@ def pixels_uri(pixels: np.ndarray, *, lossy: bool = False) -> str:
     return _data_uri("image/jpeg" if lossy else "image/png", buffer)
 
 
-def figure_uri(figure: Figure, *, dpi: int = 150, copy: Path | None = None) -> str:
-    """Embed a matplotlib figure as a PNG, and perhaps save a `copy` of that."""
+def figure_uri(figure: Figure, *, dpi: int = 150, keep: Callable[[bytes], None] | None = None) -> str:
+    """Embed a matplotlib figure as a PNG, and perhaps hand that to `keep` too."""
     buffer = io.BytesIO()
     figure.savefig(buffer, format="png", dpi=dpi)
-    if copy:
-        save(copy, buffer.getvalue())
+    if keep:
+        keep(buffer.getvalue())
     return _data_uri("image/png", buffer)
 
 
-def save(path: Path, content: bytes | str, *, overwrite: bool = True) -> None:
-    with atomic_write(path, overwrite=overwrite) as temporary:
+def save(path: Path, content: bytes | str, *, sources: Sequence[Path]) -> None:
+    with atomic_write(path, sources=sources) as temporary:
         temporary.write_bytes(content.encode(errors="replace") if isinstance(content, str) else content)
 
 

@@ -1,6 +1,8 @@
 """The page that explains one denoised photo, for which no clean image is needed."""
 
 import math
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from PIL import Image
@@ -35,6 +37,7 @@ def photo_report(
     *,
     value_range: tuple[float, float] | None = None,
     orientation: int = 1,
+    profile: bytes | None = None,
 ) -> str:
     """Return an HTML page of a photo before and after, what was removed, and the model that did it.
 
@@ -49,6 +52,8 @@ def photo_report(
         Black and white in the image's units.
     orientation : int
         The EXIF orientation, 1 to 8, by which the arrays are turned for display.
+    profile : bytes, optional
+        The ICC profile of the arrays, by which they are converted to sRGB for display.
     """
     if noisy.shape != denoised.shape or (noisy.ndim != 2 and noisy.shape[2:] != (3,)):
         raise ValueError(
@@ -65,13 +70,14 @@ def photo_report(
     windows = detailed_windows(denoised, _CROP_SIDE, _CROPS) if step > 1 else []
     whole = "Whole photo, reduced" if windows else "Whole photo"
     outlines = [_outline(window, height, width) for window in windows]
-    scenes = [_scene(whole, _reduced(noisy, step, shown), _reduced(denoised, step, shown), outlines)]
+    draw = partial(to_8_bit, value_range=shown, profile=profile)
+    scenes = [_scene(whole, _reduced(noisy, step, draw), _reduced(denoised, step, draw), outlines)]
     removed = {
         whole: pixels_uri(removed_picture(noisy[sparse], denoised[sparse], removed_rms), lossy=step > 1)
     }
     for number, window in enumerate(windows, 1):
         title = f"Crop {number}, at x = {window[1].start}, y = {window[0].start}"
-        scenes.append(_scene(title, to_8_bit(noisy[window], shown), to_8_bit(denoised[window], shown), []))
+        scenes.append(_scene(title, draw(noisy[window]), draw(denoised[window]), []))
         removed[title] = pixels_uri(removed_picture(noisy[window], denoised[window], removed_rms))
 
     return render_page(
@@ -116,10 +122,10 @@ def _preview_step(height: int, width: int) -> int:
     return math.ceil(max(math.sqrt(height * width / _PREVIEW_PIXELS), max(height, width) / _PREVIEW_SIDE))
 
 
-def _reduced(image: np.ndarray, step: int, shown: tuple[float, float]) -> np.ndarray:
+def _reduced(image: np.ndarray, step: int, draw: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
     """Average squares of `step` pixels, a strip at a time so that no full-size copy is made."""
     rows = 16 * step
-    strips = (to_8_bit(image[top : top + rows], shown) for top in range(0, len(image), rows))
+    strips = (draw(image[top : top + rows]) for top in range(0, len(image), rows))
     return np.concatenate([np.asarray(Image.fromarray(strip).reduce(step)) for strip in strips])
 
 

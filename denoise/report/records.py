@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from pathlib import Path
 from statistics import fmean
 from typing import Any
 
@@ -66,6 +67,7 @@ class Excerpt:
     noisy: np.ndarray
     results: dict[str, np.ndarray] = field(default_factory=dict)
     records: dict[str, Record] = field(default_factory=dict)
+    profile: bytes | None = None  # the ICC profile of the values, unless they are sRGB
 
 
 @dataclass(frozen=True)
@@ -76,6 +78,7 @@ class Comparison:
     failures: list[Failure]
     samples: list[Excerpt]
     settings: dict[str, Any]
+    sources: list[Path] = field(default_factory=list)  # who may not read these may not read the results
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from denoise.files import read_picture
+from denoise.files.reading import read_with_profile
 from denoise.image.layout import describe_size
 from denoise.metrics import SSIM_WINDOW, depth_factor, nominal_range, psnr, ssim
 from denoise.noise.synthetic import NoiseKind, add_noise
@@ -34,6 +34,7 @@ class Trial:
     noise: str
     value_range: tuple[float, float]
     dtype: np.dtype  # of the source
+    profile: bytes | None = None  # for display; the scores are of the stored values
 
     def finish(self, result: np.ndarray) -> np.ndarray:
         """Check a method's result, then clip it or, for a real shot, round it as its file would."""
@@ -53,7 +54,7 @@ class Trial:
 
     def load_candidate(self, source: Source) -> np.ndarray:
         """Another program's result on this trial's scale, whatever depth it was saved in."""
-        image = _load(source)
+        image, _ = _load(source)
         _check_same_size(image, self.noisy, _describe(source, "the candidate"))
         low, high = self.value_range
         brightness = self.noisy.mean() * (high - low) / 255 + low
@@ -71,22 +72,26 @@ def synthetic_trial(
     source: Source, sigma: float, kind: NoiseKind, seed: int, value_range: tuple[float, float] | None
 ) -> Trial:
     """Add unclipped noise to a clean image."""
-    image = _load(source)
+    image, profile = _load(source)
     value_range = value_range or nominal_range(image)
     clean = _to_scale(image, value_range)
-    return Trial(clean, add_noise(clean, sigma, kind=kind, seed=seed), sigma, kind, value_range, image.dtype)
+    return Trial(
+        clean, add_noise(clean, sigma, kind=kind, seed=seed), sigma, kind, value_range, image.dtype, profile
+    )
 
 
 def real_trial(shot: Shot, value_range: tuple[float, float] | None) -> Trial:
     """Pair a noisy shot with its reference, which may have been saved in another depth."""
-    image, reference = _load(shot.noisy), _load(shot.reference)
+    (image, profile), (reference, _) = _load(shot.noisy), _load(shot.reference)
     _check_same_size(reference, image, _describe(shot.reference, "the reference"))
     if reference.dtype != image.dtype:
         reference = reference * depth_factor(reference, image.dtype, image.mean(dtype=np.float64))
         value_range = value_range or nominal_range(reference if image.dtype.kind == "f" else image)
     value_range = value_range or nominal_range(reference)
     clean, noisy = _to_scale(reference, value_range), _to_scale(image, value_range)
-    return Trial(clean, noisy, math.sqrt(np.mean((noisy - clean) ** 2)), REAL, value_range, image.dtype)
+    return Trial(
+        clean, noisy, math.sqrt(np.mean((noisy - clean) ** 2)), REAL, value_range, image.dtype, profile
+    )
 
 
 def _to_scale(image: np.ndarray, value_range: tuple[float, float]) -> np.ndarray:
@@ -94,8 +99,10 @@ def _to_scale(image: np.ndarray, value_range: tuple[float, float]) -> np.ndarray
     return (image.astype(np.float64) - low) * 255 / (high - low)
 
 
-def _load(source: Source) -> np.ndarray:
-    image = read_picture(Path(source)) if isinstance(source, str | Path) else np.asarray(source)
+def _load(source: Source) -> tuple[np.ndarray, bytes | None]:
+    image, profile = (
+        read_with_profile(source) if isinstance(source, str | Path) else (np.asarray(source), None)
+    )
     if image.dtype.kind not in "iuf":
         raise ValueError(f"pixels of type {image.dtype} cannot be compared; give a grey or colour picture")
     if image.ndim != 2 and image.shape[2:] != (3,):
@@ -105,7 +112,7 @@ def _load(source: Source) -> np.ndarray:
         raise ValueError(f"{describe_size(image.shape)} is too small for SSIM; {remedy}")
     if not np.isfinite(image).all():
         raise ValueError("NaN and infinite pixels cannot be compared; crop them away or fill them")
-    return image
+    return image, profile
 
 
 def _check_same_size(other: np.ndarray, image: np.ndarray, role: str) -> None:

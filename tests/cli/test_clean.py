@@ -95,7 +95,7 @@ def test_a_cropped_float_stack_still_describes_itself(flavour):
     stack = noisy(np.full((2, 2, 48, 64), 300, np.uint16))
     source = save(Path("stack.tif"), stack, metadata={"axes": "ZCYX"}, **flavour)
     succeed(source, *QUICK, "--crop", "0,0,30,20", "--dtype", "float32")
-    with tifffile.TiffFile("stack.denoised.tif") as file:
+    with tifffile.TiffFile("stack.crop.denoised.tif") as file:
         series = file.series[0]
         assert (series.axes, series.shape, series.dtype) == ("ZCYX", (2, 2, 20, 30), np.float32)
         assert series.asarray().mean() == pytest.approx(300, abs=1)

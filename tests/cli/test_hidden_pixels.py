@@ -1,7 +1,6 @@
 """Pages and crops get shared. They must not carry what the user cannot see in them."""
 
 import base64
-import io
 import re
 import struct
 from pathlib import Path
@@ -10,9 +9,8 @@ import numpy as np
 import pytest
 from PIL import Image, PngImagePlugin
 
-from denoise.files.exif import without_thumbnail
 from tests.cli.running import succeed
-from tests.files.samples import XMP, camera_exif, exiftool, noisy, save, scene, with_alpha
+from tests.files.samples import XMP, exiftool, noisy, save, scene, segment, with_alpha
 
 SECRET = b"WHOLE+PICTURE"
 XMP_WITH_THUMBNAIL = XMP.replace(
@@ -39,10 +37,6 @@ def resource(code, content, name=b""):
         + content
         + bytes(len(content) % 2)
     )
-
-
-def segment(marker, content):
-    return struct.pack(">BBH", 0xFF, marker, len(content) + 2) + content
 
 
 PHOTOSHOP = resource(1036, bytes(28) + SECRET, b"thumb") + resource(
@@ -80,7 +74,7 @@ def test_a_comparison_does_not_depend_on_transparent_pixels():
 
 
 @pytest.mark.parametrize("name", ["a.jpg", "a.png", "a.tif", "a.webp", "a.avif"])
-def test_a_crop_loses_the_xmp_thumbnail_and_keeps_the_rest(name):
+def test_an_output_loses_the_xmp_thumbnail_and_keeps_the_rest(name):
     text = PngImagePlugin.PngInfo()
     text.add_itxt("XML:com.adobe.xmp", XMP_WITH_THUMBNAIL.decode())
     options = {
@@ -89,7 +83,7 @@ def test_a_crop_loses_the_xmp_thumbnail_and_keeps_the_rest(name):
     }
     source = save(Path(name), scene(), **options.get(name, {"xmp": XMP_WITH_THUMBNAIL}))
     succeed(source, "-o", f"full{source.suffix}", "--strength", 0)
-    assert SECRET in Path(f"full{source.suffix}").read_bytes()
+    assert SECRET not in Path(f"full{source.suffix}").read_bytes()
     for output in (f"part{source.suffix}", "converted.jpeg"):
         succeed(source, "-o", output, *CROP)
         assert SECRET not in Path(output).read_bytes()
@@ -101,19 +95,12 @@ def test_a_crop_loses_the_photoshop_thumbnail_and_keeps_the_caption():
     halves = (segment(0xED, b"Photoshop 3.0\0" + half) for half in (PHOTOSHOP[:30], PHOTOSHOP[30:]))
     others = (
         segment(0xE0, b"JFXX\0\x10" + SECRET),
-        segment(0xE1, b"http://ns.adobe.com/xmp/extension/\0" + bytes(40) + SECRET),
+        segment(0xE1, b"http://ns.adobe.com/xmp/extension/\0" + bytes(40) + XMP_WITH_THUMBNAIL),
     )
     Path("a.jpg").write_bytes(jpeg[:20] + b"".join([*others, *halves]) + jpeg[20:])
     save(Path("a.tif"), scene(), extratags=[(34377, 1, len(PHOTOSHOP), PHOTOSHOP)])
     for suffix in (".jpg", ".tif"):
         succeed(f"a{suffix}", *CROP)
-        output = Path(f"a.denoised{suffix}")
+        output = Path(f"a.crop.denoised{suffix}")
         assert SECRET not in output.read_bytes()
         assert "Caption" in exiftool(output).values()
-
-
-def test_a_preview_in_a_maker_note_is_erased_where_it_lies():
-    preview = io.BytesIO()
-    Image.fromarray(scene()).save(preview, "JPEG")
-    exif = camera_exif() + preview.getvalue() + b"more"
-    assert without_thumbnail(exif) == camera_exif() + bytes(preview.tell()) + b"more"

@@ -68,11 +68,13 @@ def test_blocks_give_the_pixels_of_a_whole_run(pixels, storage, options):
     (whole,) = succeed(source, "-o", "whole.tif", *FAST, *options, "--json").records
     with in_blocks():
         (tiled,) = succeed(source, *FAST, *options, "--json", "--max-megapixels", 1e-6).records
-    np.testing.assert_array_equal(
-        tifffile.imread("a.denoised.tif"), tifffile.imread("whole.tif"), strict=True
-    )
+    np.testing.assert_array_equal(tifffile.imread(tiled["output"]), tifffile.imread("whole.tif"), strict=True)
     assert tiled["noise"] == whole["noise"]
-    assert names(Path()) == ["a.denoised.tif", "a.tif", "whole.tif"]
+    assert names(Path()) == [
+        "a.crop.denoised.tif" if "--crop" in options else "a.denoised.tif",
+        "a.tif",
+        "whole.tif",
+    ]
 
 
 def test_a_photo_keeps_its_metadata_and_may_replace_itself():

@@ -1,8 +1,11 @@
 """Small made-up images and files for the tests of formats and of the command."""
 
+import io
 import json
 import shutil
+import struct
 import subprocess
+import zlib
 
 import imagecodecs
 import numpy as np
@@ -12,9 +15,11 @@ from PIL import Image, ImageCms
 
 from denoise.files import read_image
 from denoise.files.conversion import plan_conversion
+from denoise.files.profiles import make_profile
 from denoise.files.table import format_for_output
 
 SRGB = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+PROPHOTO = make_profile("rgb", (0.3457, 0.3585, 0.7347, 0.2653, 0.1596, 0.8404, 0.0366, 0.0001), 1.8)
 XMP = (
     b'<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">'
     b'<rdf:Description xmlns:xmp="http://ns.adobe.com/xap/1.0/" xmp:Rating="4"/></rdf:RDF></x:xmpmeta>'
@@ -47,6 +52,12 @@ def error(first, second):
     return float(np.sqrt(np.mean((np.asarray(first, float) - np.asarray(second, float)) ** 2)))
 
 
+def in_srgb(pixels, profile):
+    """What Pillow shows for 8-bit RGB pixels under a profile."""
+    profiles = io.BytesIO(profile), io.BytesIO(SRGB)
+    return np.asarray(ImageCms.profileToProfile(Image.fromarray(pixels), *profiles))
+
+
 def camera_exif(orientation=1):
     exif = Image.Exif()
     exif.update({271: "Maker", 272: "Model 1", 274: orientation})
@@ -75,6 +86,24 @@ def save(path, pixels, **options):
 def save_animation(path, frames, **options):
     first, *others = map(Image.fromarray, frames)
     first.save(path, save_all=True, append_images=others, **options)
+    return path
+
+
+def segment(marker, content):
+    return struct.pack(">BBH", 0xFF, marker, len(content) + 2) + content
+
+
+def chunk(kind, content):
+    return struct.pack(">I", len(content)) + kind + content + struct.pack(">I", zlib.crc32(kind + content))
+
+
+def box(kind, content):
+    return struct.pack(">I", len(content) + 8) + kind + content
+
+
+def insert(path, position, extra):
+    data = path.read_bytes()
+    path.write_bytes(data[:position] + extra + data[position:])
     return path
 
 

@@ -95,3 +95,16 @@ def test_a_disk_that_fills_at_any_point_leaves_no_output(tmp_path, name):
         finally:
             resource.setrlimit(resource.RLIMIT_FSIZE, limits)
         assert list(tmp_path.iterdir()) == [source]
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no such modes")
+@pytest.mark.parametrize("name", ["out.png", "out.zarr"])
+@pytest.mark.parametrize("mode", [0o600, 0o640, 0o400, 0o644])
+def test_an_output_is_no_more_readable_than_its_source(tmp_path, name, mode):
+    source, ordinary = tmp_path / "source", tmp_path / "ordinary"
+    source.touch()
+    source.chmod(mode)
+    ordinary.touch()
+    with atomic_write(tmp_path / name, sources=[source]) as temporary:
+        assert temporary.stat().st_mode & 0o044 == ordinary.stat().st_mode & mode & 0o044
+    assert (tmp_path / name).stat().st_mode & 0o644 == ordinary.stat().st_mode & mode | 0o600

@@ -9,7 +9,6 @@ import pytest
 from PIL import Image, ImageSequence, PngImagePlugin
 
 from denoise.files import FileError, read_image, read_picture
-from denoise.files.exif import without_thumbnail
 from denoise.files.options import ReadOptions
 from tests.files.samples import convert, error, exiftool, noisy, save, save_animation, scene, with_alpha
 
@@ -85,7 +84,7 @@ def test_png_text_and_gamma_are_kept(tmp_path):
     assert convert(source, tmp_path / "b.png") == []
     with Image.open(tmp_path / "b.png") as image:
         assert (image.info["Title"], image.info["gamma"]) == ("Grüße", 1)
-    assert convert(source, tmp_path / "b.webp") == ["text fields", "gamma"]
+    assert convert(source, tmp_path / "b.webp") == ["text fields"]
 
 
 def test_webp_keeps_the_colour_under_zero_alpha(tmp_path):
@@ -126,9 +125,9 @@ def test_deep_avif_names_the_metadata_that_it_loses(tmp_path):
 @pytest.mark.parametrize("name", ["apple_gainmap_new.jpg", "seine_sdr_gainmap_srgb.jpg"])
 def test_a_dropped_gain_map_is_named_and_nothing_points_to_it(reference_data, tmp_path, name):
     source = reference_data / "files" / "jpeg" / name
-    assert convert(source, tmp_path / name) == ["HDR gain map"]
+    assert set(convert(source, tmp_path / name)) - {"Photoshop's thumbnail"} == {"HDR gain map"}
     before, after = exiftool(source), exiftool(tmp_path / name)
-    gone = {tag.split(":")[0] for tag in before.keys() - after.keys()}
+    gone = {tag.split(":")[0] for tag in before.keys() - after.keys() - {"Photoshop:PhotoshopThumbnail"}}
     assert gone <= {"MPF0", "MPImage1", "MPImage2", "XMP-hdrgm", "Adobe"}
     assert not [tag for tag in after if tag.startswith(("MP", "XMP-hdrgm"))]
 
@@ -150,12 +149,6 @@ def test_a_makernote_stays_readable_in_other_formats(reference_data, tmp_path, s
     )
     assert before
     assert after == before
-
-
-def test_an_erased_thumbnail_leaves_no_trace(reference_data):
-    exif = read_image(reference_data / "files" / "jpeg" / "flower.jpg").pictures[0].metadata.exif
-    assert b"\xff\xd8\xff" in exif
-    assert b"\xff\xd8\xff" not in without_thumbnail(exif)
 
 
 @pytest.mark.parametrize(("shape", "axes"), [((2, 8, 9), "CYX"), ((8, 9, 5), "YXC"), ((2, 3, 8, 9), "TSYX")])

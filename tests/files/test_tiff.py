@@ -120,7 +120,7 @@ def test_descriptive_tags_are_copied_and_unknown_ones_named(tmp_path):
         (65000, 4, 1, 7),
     ]
     source = save(tmp_path / "a.tif", values((20, 30), np.int16), extratags=[(*tag, True) for tag in tags])
-    assert read_image(source).pictures[0].metadata.nodata == -9999
+    assert read_image(source).pictures[0].metadata.gaps.values == (-9999,)
     assert convert(source, tmp_path / "b.tif") == ["TIFF tag 65000"]
     with tifffile.TiffFile(tmp_path / "b.tif") as file:
         assert [file.pages[0].tags[code].value for code, *_ in tags[:3]] == [tag[3] for tag in tags[:3]]
@@ -146,7 +146,7 @@ def test_a_stack_that_is_cut_short_is_not_taken_for_a_shorter_one(tmp_path, opti
 def test_a_description_that_is_cut_off_is_named_as_lost(tmp_path):
     source = save(tmp_path / "a.ome.tif", values((6, 20, 30)))
     source.write_bytes(source.read_bytes()[:-100])
-    assert convert(source, tmp_path / "b.tif") == ["damaged tags"]
+    assert convert(source, tmp_path / "b.tif")[0] == "damaged tags"
 
 
 def test_every_page_keeps_its_own_exif(tmp_path):

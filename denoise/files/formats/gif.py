@@ -1,5 +1,6 @@
 """GIF. Each frame gets a palette of its own, without dithering, which would put noise back."""
 
+import io
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -7,27 +8,23 @@ from typing import Any
 import numpy as np
 from PIL import GifImagePlugin, Image
 
-from denoise.files.formats.pillow import from_array, open_image, read_frames
+from denoise.files import accounting
+from denoise.files.formats.pillow import from_array, open_image, read_class_map, read_frames
 from denoise.files.options import ReadOptions
 from denoise.files.picture import Metadata, Picture
 
 _KEEP_FRAME, _CLEAR_FRAME = 1, 2
+_FRAME_CONTROL, _COMMENT, _APPLICATION = 0xF9, 0xFE, 0xFF
+_LOOPS, _ICC = (b"NETSCAPE2.0", b"ANIMEXTS1.0"), b"ICCRGBG1012"
 
 
 def read(path: Path, options: ReadOptions) -> list[Picture]:
-    # Pillow takes the end of the data for the end of the animation.
-    lost = [] if path.read_bytes().rstrip(b"\0\r\n ").endswith(b";") else ["any frames after its abrupt end"]
+    metadata = _read_metadata(path.read_bytes())
     with open_image(GifImagePlugin.GifImageFile, path, options) as image:
-        info = image.info
-        if info.get("extension", [b""])[0].startswith(b"XMP"):
-            lost.append("XMP")
-        repeats = info.get("loop")  # GIF counts the runs after the first
-        metadata = Metadata(
-            plays=1 if repeats is None else repeats and repeats + 1,
-            native=info.get("comment"),
-            native_names=("comment",) if info.get("comment") else (),
-            lost=tuple(lost),
-        )
+        repeats = image.info.get("loop")  # GIF counts the runs after the first
+        metadata = replace(metadata, plays=1 if repeats is None else repeats and repeats + 1)
+        if image.n_frames == 1 and (classes := read_class_map(image, options, metadata)):
+            return [classes]
         declares_alpha = image.has_transparency_data
         picture = read_frames(image, "RGBA", options, metadata)
     if declares_alpha or picture.pixels[..., 3].min() < 255:
@@ -61,6 +58,41 @@ def write(path: Path, pictures: list[Picture], quality: int | None) -> None:
                 file.writelines(GifImagePlugin.getheader(image, info=header)[0])
             file.writelines(GifImagePlugin.getdata(image, include_color_table=index > 0, **settings))
         file.write(b";")
+
+
+def _read_metadata(data: bytes) -> Metadata:
+    file = io.BytesIO(data)
+    screen = file.read(13)
+    _skip_palette(file, screen[10])
+    icc, comments, lost = None, [], ["pixel aspect ratio"] if screen[12] not in (0, 49) else []
+    while (introducer := file.read(1)) not in (b";", b""):
+        if introducer == b",":
+            _skip_palette(file, int.from_bytes(file.read(9)[8:]))
+            file.read(1)
+            _read_blocks(file)
+        elif introducer == b"!":
+            code, content = int.from_bytes(file.read(1)), _read_blocks(file)
+            if code == _COMMENT:
+                comments.append(content)
+            elif code == _APPLICATION and content.startswith(_ICC):
+                icc = content.removeprefix(_ICC)
+            elif code == _APPLICATION and not content.startswith(_LOOPS):
+                name = accounting.label(content[:11])
+                lost.append("XMP" if name.startswith("XMP") else f"GIF extension {name}")
+            elif code not in (_APPLICATION, _FRAME_CONTROL):
+                lost.append(f"GIF extension {code}")
+    # Pillow takes the end of the data for the end of the animation.
+    lost += accounting.trailer(file, file.tell()) if introducer else ["any frames after its abrupt end"]
+    comment = b"\n".join(comments)
+    return Metadata(icc, native=comment, native_names=("comment",) if comment else (), lost=tuple(lost))
+
+
+def _skip_palette(file: io.BytesIO, flags: int) -> None:
+    file.read(6 << (flags & 7) if flags & 0x80 else 0)
+
+
+def _read_blocks(file: io.BytesIO) -> bytes:
+    return b"".join(iter(lambda: file.read(int.from_bytes(file.read(1))), b""))
 
 
 def _colors(rgb: np.ndarray, limit: int = 256) -> list[Any] | None:

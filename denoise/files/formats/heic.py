@@ -12,11 +12,12 @@ from denoise.files.formats.pillow import photo_metadata
 from denoise.files.options import ReadOptions
 from denoise.files.orientation import from_upright, valid_orientation
 from denoise.files.picture import Picture
+from denoise.files.profiles import unless_srgb
 
 _NATIVE = (
     "primary",
     "chroma",
-    "metadata",
+    "thumbnails",  # their sizes, from which the encoder draws them again
     "pixel_aspect_ratio",
     "content_light_level",
     "mastering_display_colour_volume",
@@ -27,12 +28,12 @@ _LOSSLESS = -1
 
 
 def read(path: Path, options: ReadOptions) -> list[Picture]:
-    data = path.read_bytes()
-    header = boxes.header(data)
-    boxes.check_claimed_sizes(header, options)
-    images = list(pillow_heif.open_heif(data, convert_hdr_to_8bit=False, hdr_to_16bit=False))
+    container = boxes.read_container(path.read_bytes(), options)
+    images = list(pillow_heif.open_heif(container.data, convert_hdr_to_8bit=False, hdr_to_16bit=False))
     options.check_size(sum(image.size[0] * image.size[1] for image in images))
-    return [_read_picture(image, boxes.gain_map_loss(header)) for image in images]
+    lost = container.lost + (["image sequence"] if container.movie else [])
+    lost += ["further images"] if len(container.images) > len(images) else []
+    return [_read_picture(image, container, lost) for image in images]
 
 
 def write(path: Path, pictures: list[Picture], quality: int | None) -> None:
@@ -67,19 +68,20 @@ def write(path: Path, pictures: list[Picture], quality: int | None) -> None:
     )
 
 
-def _read_picture(image: Any, lost: tuple[str, ...]) -> Picture:
-    info = image.info
-    if info["depth_images"]:
-        lost += ("depth map",)
-    if any("gainmap" not in kind for kind in info.get("aux", {})):
-        lost += ("auxiliary image",)
-    nclx = info.get("nclx_profile")
+def _read_picture(image: Any, container: boxes.Container, lost: list[str]) -> Picture:
+    info, nclx = image.info, image.info.get("nclx_profile")
+    cicp = unless_srgb(nclx["color_primaries"], nclx["transfer_characteristics"]) if nclx else None
     metadata = photo_metadata(
         info,
-        cicp=boxes.unless_srgb(nclx["color_primaries"], nclx["transfer_characteristics"]) if nclx else None,
+        cicp=container.cicp(container.primary) if info["primary"] and not nclx else cicp,
         native={key: info[key] for key in _NATIVE if key in info},
-        lost=lost,
+        native_names=tuple(container.extras),
+        lost=tuple(lost),
     )
+    if metadata.xmp and b"rdf" not in metadata.xmp:  # pillow-heif takes the first MIME item for XMP
+        metadata = replace(metadata, xmp=None).losing(
+            ["XMP"] if boxes.XMP in container.items.values() else []
+        )
     # libheif hands over upright pixels. Its writer will ask for this turn, so they are turned back by it.
     orientation = valid_orientation(pillow_heif.set_orientation(dict(info)))
     picture = Picture.from_samples(np.asarray(image), metadata=replace(metadata, orientation=orientation))

@@ -1,7 +1,6 @@
-"""JPEG and MPO. Pillow codes the pixels; the metadata segments are carried over as they are."""
+"""JPEG and MPO. Pillow codes the pixels; known metadata segments are carried over as they are."""
 
 import io
-import re
 import struct
 from dataclasses import replace
 from pathlib import Path
@@ -9,40 +8,47 @@ from typing import Any
 
 from PIL import JpegImagePlugin
 
+from denoise.files import accounting, markers, xmp
+from denoise.files.errors import UnsupportedError
 from denoise.files.exif import PREFIX
 from denoise.files.formats import mpo
 from denoise.files.formats.pillow import from_array, open_image, photo_metadata, to_array
 from denoise.files.options import ReadOptions
 from denoise.files.picture import Color, Metadata, Picture
-from denoise.files.previews import clear_photoshop, clear_xmp
+from denoise.files.previews import clear_photoshop
 
 Segment = tuple[int, bytes]  # the marker's second byte, and the content
 
-_APP0, _APP1, _APP11, _APP13, _APP14, _COMMENT = 0xE0, 0xE1, 0xEB, 0xED, 0xEE, 0xFE
+_APP0, _APP1, _APP2, _APP11, _APP13, _APP14, _COMMENT = 0xE0, 0xE1, 0xE2, 0xEB, 0xED, 0xEE, 0xFE
 _SEGMENT_LIMIT = 65533
-_XMP = b"http://ns.adobe.com/xap/1.0/\0"
-_PHOTOSHOP = b"Photoshop 3.0\0"
+_XMP, _EXTENDED_XMP = b"http://ns.adobe.com/xap/1.0/\0", b"http://ns.adobe.com/xmp/extension/\0"
+_ICC, _PHOTOSHOP = b"ICC_PROFILE\0", b"Photoshop 3.0\0"
 _ISO_GAIN_MAP = b"urn:iso:std:iso:ts:21496"
 _GAIN_MAP_SIGNS = (b"hdrgm:", b"HDRGainMap", _ISO_GAIN_MAP)
 _COLORS: dict[str, Color] = {"L": "grey", "RGB": "rgb", "CMYK": "cmyk"}
-_NATIVE_NAMES = {_APP13: "IPTC and Photoshop data", _COMMENT: "comment"}
-# The XMP properties that describe a gain map or a video stored after the image.
-_APPENDED = rb"(?:hdrgm:\w+|G?Container:Directory|G?Camera:(?:MotionPhoto|MicroVideo)\w*)"
-_APPENDED_XMP = re.compile(
-    rb"\s(?:xmlns:hdrgm|%b)=(?:\"[^\"]*\"|'[^']*')|<(%b)\b[^<>]*>.*?</\1>" % (_APPENDED, _APPENDED), re.DOTALL
-)
+_CARRIED = {b"AROT": "Apple's HDR curve", b"Ducky": "Photoshop data", b"_JPSJPS_": "stereo layout"}
+_UNSUPPORTED_CODINGS = dict.fromkeys((0xC5, 0xC6, 0xC7, 0xCD, 0xCE, 0xCF, 0xDE), "hierarchical JPEG") | {
+    0xCB: "lossless arithmetic JPEG",
+    0xF7: "JPEG-LS",
+}
 
 
 def read(path: Path, options: ReadOptions) -> list[Picture]:
+    data = path.read_bytes()
+    first = list(markers.walk(data))
+    _check_coding(data, first)
     with open_image(JpegImagePlugin.jpeg_factory, path, options) as image:
         views, lost = _find_views(image)
+    lost += _after_images(data, first, is_named=bool(lost) or len(views) > 1)
     # Opened afresh, since Pillow keeps a later image's metadata when it seeks back.
     with open_image(JpegImagePlugin.jpeg_factory, path, options) as image:
         options.check_size(len(views) * image.width * image.height)
         pictures = []
         for index in views:
             image.seek(index)
-            metadata = _read_metadata(image, lost, views)
+            places = markers.walk(data, image.offset) if index else first
+            segments = [(marker, data[start:stop]) for marker, start, stop in places if marker >= _APP0]
+            metadata = _read_metadata(image.info, segments, views).losing(lost)
             pictures.append(Picture(to_array(image, image.mode), _COLORS[image.mode], metadata=metadata))
         return pictures
 
@@ -56,20 +62,28 @@ def write(path: Path, pictures: list[Picture], quality: int | None) -> None:
             file.writelines(part)
 
 
-def without_previews(segments: list[Segment]) -> list[Segment]:
-    """Keep only the segments that are known to hold no picture. Makers put previews in many kinds."""
-    kept = []
-    for marker, content in segments:
-        if content.startswith(b"JFIF\0"):
-            kept.append((marker, content[:12] + bytes(2)))  # ends with the thumbnail's width and height
-        elif content.startswith(_XMP):
-            kept.append((marker, clear_xmp(content)))
-        elif marker == _COMMENT or content.startswith((b"ICC_PROFILE\0", mpo.SIGNATURE)):
-            kept.append((marker, content))
-    # A resource may run on from one segment into the next.
-    pieces = (content.removeprefix(_PHOTOSHOP) for _, content in segments if content.startswith(_PHOTOSHOP))
-    resources, step = clear_photoshop(b"".join(pieces)), _SEGMENT_LIMIT - len(_PHOTOSHOP)
-    return kept + [(_APP13, _PHOTOSHOP + resources[at : at + step]) for at in range(0, len(resources), step)]
+def _check_coding(data: bytes, places: list[tuple[int, int, int]]) -> None:
+    """Pillow takes the kinds of JPEG that it lacks for damaged files."""
+    for marker, start, _ in places:
+        kind = _UNSUPPORTED_CODINGS.get(marker)
+        if marker in markers.FRAME_HEADERS and not kind:
+            bits, height, channels = struct.unpack_from(">BH2xB", data, start)
+            if bits == 8 and height and channels in (1, 3, 4):
+                return
+            kind = f"{bits}-bit JPEG" if bits != 8 else f"{channels}-channel JPEG"
+            kind = kind if height else "JPEG with its height after the pixels"
+        if kind:
+            raise UnsupportedError(f"is {kind}, which is not supported; convert it to TIFF or PNG first")
+
+
+def _after_images(data: bytes, places: list[tuple[int, int, int]], *, is_named: bool) -> list[str]:
+    """Name what lies between and after the images. `is_named` says if those of an MPF index are."""
+    end, between = places[-1][2] if places[-1][0] == markers.END else len(data), []
+    indexes = [place[1:] for place in places if is_named and data.startswith(mpo.SIGNATURE, place[1])]
+    for start, stop in sorted(mpo.extents(data, *indexes[0])) if indexes else ():
+        between += [] if accounting.is_padding(data[end:start]) else ["bytes between the images"]
+        end = max(end, stop)
+    return between + accounting.trailer(io.BytesIO(data), end)
 
 
 def _find_views(image: Any) -> tuple[list[int], list[str]]:
@@ -78,8 +92,6 @@ def _find_views(image: Any) -> tuple[list[int], list[str]]:
     first = image.size, image.mode
     if _is_gain_map(image):
         lost.append("HDR gain map")
-    if re.search(rb"Camera:(MotionPhoto|MicroVideo)(=.|>)1", image.info.get("xmp", b"")):
-        lost.append("motion-photo video")
     for index in range(1, getattr(image, "n_frames", 1)):
         kind = image.mpinfo[0xB002][index]["Attribute"]["MPType"]
         if kind.startswith("Large Thumbnail"):  # not opened: editors often strip it and leave its entry
@@ -105,24 +117,52 @@ def _is_gain_map(image: Any) -> bool:
     return any(sign in content for _, content in image.applist for sign in _GAIN_MAP_SIGNS)
 
 
-def _read_metadata(image: Any, lost: list[str], views: list[int]) -> Metadata:
-    segments: list[Segment] = []
-    for name, content in image.applist:
-        marker = _COMMENT if name == "COM" else _APP0 + int(name[3:])
-        if marker == _APP11 and content.startswith(b"JP"):  # signed over the old pixels
-            lost = [*lost, "content credentials"]
-        elif content.startswith(mpo.SIGNATURE):
-            if len(views) > 1:
-                segments.append((marker, mpo.with_views(content, views)))
-        elif content.startswith(_XMP):
-            segments.append((marker, _APPENDED_XMP.sub(b"", content)))
-        elif not (marker == _APP14 or content.startswith((PREFIX, _ISO_GAIN_MAP))):
-            segments.append((marker, content))
+def _read_metadata(info: dict[str, Any], segments: list[Segment], views: list[int]) -> Metadata:
     # Without a unit in the JFIF segment, Pillow's dpi is a guess or a copy of what EXIF says.
-    dpi = image.info["dpi"] if image.info.get("jfif_unit") in (1, 2) else None
-    names = tuple(_NATIVE_NAMES[marker] for marker, _ in segments if marker in _NATIVE_NAMES)
-    metadata = photo_metadata(image.info, dpi=dpi, native=segments, native_names=names, lost=tuple(lost))
-    return replace(metadata, xmp=metadata.xmp and _APPENDED_XMP.sub(b"", metadata.xmp))
+    metadata = photo_metadata(info, dpi=info["dpi"] if info.get("jfif_unit") in (1, 2) else None)
+    kept: list[Segment] = []
+    names, lost, resources, extension = [], [], b"", []
+    for marker, content in segments:
+        if marker == _APP0 and content.startswith(b"JFIF\0"):
+            kept.append((marker, content[:12] + bytes(2)))  # ends with the thumbnail's width and height
+            lost += ["thumbnail"] if len(content) > 14 and content[12] else []
+            names += ["pixel aspect ratio"] if not metadata.dpi and content[8:10] != content[10:12] else []
+        elif marker == _APP1 and content.startswith(_XMP):
+            lost += [] if content.removeprefix(_XMP) == metadata.xmp else ["a second XMP packet"]
+        elif marker == _APP1 and content.startswith(_EXTENDED_XMP):
+            extension.append(content)
+        elif marker == _APP1 and content.startswith(PREFIX):
+            lost += [] if content.removeprefix(PREFIX) in (metadata.exif or b"") else ["a second EXIF block"]
+        elif marker == _APP2 and content.startswith(_ICC):
+            kept.append((marker, content))
+            names += [] if metadata.icc else ["colour profile, which is damaged"]
+        elif marker == _APP2 and content.startswith(mpo.SIGNATURE):
+            kept += [(marker, mpo.with_views(content, views))] if len(views) > 1 else []
+        elif marker == _APP13 and content.startswith(_PHOTOSHOP):
+            resources += content.removeprefix(_PHOTOSHOP)  # one may run on from a segment into the next
+        elif marker == _COMMENT or content.startswith(tuple(_CARRIED)):
+            kept.append((marker, content))
+            names.append(
+                next((name for sign, name in _CARRIED.items() if content.startswith(sign)), "comment")
+            )
+        elif marker == _APP11 and content.startswith(b"JP"):  # signed over the old pixels
+            lost.append("content credentials")
+        elif not (content.startswith(_ISO_GAIN_MAP) or (marker == _APP14 and content.startswith(b"Adobe"))):
+            lost.append(f"JPEG segment APP{marker - _APP0} {accounting.label(content[:16])}".strip())
+
+    resources, cleared = clear_photoshop(resources)
+    step = _SEGMENT_LIMIT - len(_PHOTOSHOP)
+    kept += [(_APP13, _PHOTOSHOP + resources[at : at + step]) for at in range(0, len(resources), step)]
+    names += ["IPTC and Photoshop data"] if resources else []
+    # Each piece has the packet's digest, its length and the piece's offset before the text.
+    text = b"".join(piece[len(_EXTENDED_XMP) + 40 :] for piece in sorted(extension))
+    if xmp.without_stale(text)[0] != text:
+        lost.append("extended XMP, which holds a picture")
+    elif extension:
+        kept += [(_APP1, piece) for piece in extension]
+        names.append("extended XMP")
+    packet = metadata.xmp if "extended XMP" in names else metadata.xmp and xmp.without_extension(metadata.xmp)
+    return replace(metadata, xmp=packet, native=kept, native_names=tuple(names), lost=(*lost, *cleared))
 
 
 def _encode(picture: Picture, quality: int | None) -> tuple[bytearray, memoryview]:
@@ -147,6 +187,8 @@ def _encode(picture: Picture, quality: int | None) -> tuple[bytearray, memoryvie
     exif, step = (metadata.exif or b"").removeprefix(PREFIX), _SEGMENT_LIMIT - len(PREFIX)
     ordered = [segment for segment in segments if segment[0] == _APP0]
     ordered += [(_APP1, PREFIX + exif[start : start + step]) for start in range(0, len(exif), step)]
+    if metadata.native is not None and metadata.xmp:
+        ordered.append((_APP1, _XMP + metadata.xmp))
     ordered += [segment for segment in segments if segment[0] != _APP0]
     head = b"".join(
         struct.pack(">BBH", 0xFF, marker, len(content) + 2) + content for marker, content in ordered

@@ -22,6 +22,18 @@ def with_views(segment: bytes, views: list[int]) -> bytes:
     return SIGNATURE + index
 
 
+def extents(data: bytes, start: int, stop: int) -> list[tuple[int, int]]:
+    """Where the further images start and stop, by the MPF segment that lies from `start` to `stop`."""
+    origin = start + len(SIGNATURE)
+    index = data[origin:stop]
+    if not (position := dict(entries(index)).get(_IMAGE_LIST)):
+        return []
+    length, first = struct.unpack_from(byte_order(index) + "II", index, position + 4)
+    records = index[first + _RECORD : first + length]
+    listed = struct.iter_unpack(byte_order(index) + "4xII4x", records[: len(records) // _RECORD * _RECORD])
+    return [(origin + offset, origin + offset + size) for size, offset in listed if offset]
+
+
 def set_extents(head: bytearray, sizes: list[int]) -> None:
     """Record where each image lies, in the first image's metadata segments."""
     position = 2

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from denoise.files import accounting
 from denoise.files.atomic import CheckedFile
 from denoise.files.axes import check_axes_fit, frame_axes, from_stored, plain_axes, to_stored
 from denoise.files.errors import UnsupportedError
@@ -26,11 +27,12 @@ def read(path: Path, options: ReadOptions) -> list[Picture]:
         axes = options.axes or ("YXS" if shape[2:] == (4,) else plain_axes(shape))
         check_axes_fit(axes, shape)
         options.check_size(math.prod(size for size, axis in zip(shape, axes, strict=True) if axis != "S"))
+        lost = accounting.trailer(file, file.tell() + math.prod(shape) * dtype.itemsize)
         file.seek(0)
         array = np.load(file, allow_pickle=False)
     if not options.axes and shape[2:] == (4,) and (array[..., 3] != array[0, 0, 3]).any():
         plain_axes(shape)  # refuses it: a fourth channel that varies may not be alpha
-    metadata = Metadata(native=axes)
+    metadata = Metadata(native=axes, lost=tuple(lost))
     return [Picture.from_samples(from_stored(array, axes), frame_axes=frame_axes(axes), metadata=metadata)]
 
 

@@ -13,6 +13,7 @@ from PIL import Image
 
 from denoise.files.exif import read_orientation, with_prefix
 from denoise.files.options import ReadOptions
+from denoise.files.palettes import is_class_map
 from denoise.files.picture import Metadata, Picture, without_lone_sample
 
 _changing_pillow = threading.RLock()  # its size limit belongs to the whole process
@@ -70,6 +71,20 @@ def read_frames(image: Any, mode: str, options: ReadOptions, metadata: Metadata)
     return Picture.from_samples(
         pixels, frame_axes="T", metadata=replace(metadata, durations=tuple(durations))
     )
+
+
+def read_class_map(image: Any, options: ReadOptions, metadata: Metadata) -> Picture | None:
+    """The indexes and palette of an image that `is_class_map`."""
+    if image.mode != "P" or not options.class_maps:
+        return None
+    indexes = to_array(image, "P")
+    if not is_class_map(indexes, options):
+        return None
+    every = image.crop((0, 0, 256, 1))  # has the image's palette and transparency
+    every.putdata(range(256))
+    palette = np.asarray(every.convert("RGBA" if image.has_transparency_data else "RGB"))[0]
+    count = max(len(image.getpalette()) // 3, int(indexes.max()) + 1)
+    return Picture(indexes, palette=palette[:count], metadata=metadata)
 
 
 def photo_metadata(info: dict[Any, Any], **fields: Any) -> Metadata:

@@ -1,132 +1,176 @@
 """PNG and animated PNG. libpng codes the pixels, as Pillow cuts 16-bit colour to 8 bits."""
 
+import io
 import struct
 import zlib
 from collections.abc import Iterator
-from dataclasses import replace
+from contextlib import suppress
 from fractions import Fraction
 from pathlib import Path
 
 import imagecodecs
 import numpy as np
+from PIL.PngImagePlugin import PngImageFile
 
+from denoise.files import accounting, profiles
+from denoise.files.errors import UnsupportedError
 from denoise.files.exif import PREFIX, read_orientation, with_prefix
+from denoise.files.formats import apng
+from denoise.files.formats.chunks import Chunk, join, split
+from denoise.files.formats.pillow import open_image, read_class_map
 from denoise.files.options import ReadOptions
 from denoise.files.picture import Metadata, Picture, without_lone_sample
-from denoise.files.previews import clear_xmp
+from denoise.files.previews import holds_picture
 
-Chunk = tuple[bytes, bytes | memoryview]  # type and content
-
-_SIGNATURE = b"\x89PNG\r\n\x1a\n"
-_XMP = b"XML:com.adobe.xmp\0"
+_XMP, _RAW_PROFILE = b"XML:com.adobe.xmp\0", b"Raw profile type "
 _INCHES_PER_METRE = 1 / 0.0254
 _MAX_INFLATED = 2**26
-# Chunks marked as tied to the pixels that stay true after denoising.
-_STILL_TRUE = {b"gAMA", b"cHRM", b"sRGB", b"iCCP", b"cICP", b"mDCV", b"cLLI", b"tIME", b"sCAL", b"pCAL"}
+_MAX_SIDE = 1_000_000  # libpng's limit
+_GREY, _INDEXED = 0, 3
+_TEXT = (b"tEXt", b"zTXt", b"iTXt")
+_CODING = {b"IHDR", b"PLTE", b"tRNS", b"IDAT", b"IEND", b"acTL", b"fcTL", b"fdAT", b"iDOT"}
+# The chunks that stay true after denoising, with a name unless a field of Metadata stands for them.
+_CARRIED = dict.fromkeys((b"gAMA", b"cHRM", b"sRGB", b"iCCP", b"cICP", b"pHYs"), "") | {
+    **dict.fromkeys(_TEXT, "text fields"),
+    **dict.fromkeys((b"mDCV", b"cLLI"), "HDR light levels"),
+    **dict.fromkeys((b"sCAL", b"pCAL"), "calibration"),
+    b"bKGD": "background colour",
+    b"tIME": "modification time",
+    b"oFFs": "position on the page",
+    b"sTER": "stereo layout",
+}
 
 
 def read(path: Path, options: ReadOptions) -> list[Picture]:
     with path.open("rb") as file:
-        width, height = struct.unpack(">16xII", file.read(24))
+        first, width, height = struct.unpack(">12x4sII", file.read(24))
+    if first == b"CgBI":
+        raise UnsupportedError(
+            "is Apple's CgBI variant of PNG, which is not supported; export it as plain PNG"
+        )
     options.check_size(width * height)
+    if max(width, height) > _MAX_SIDE:
+        raise UnsupportedError(
+            f"has a side of over {_MAX_SIDE:,} pixels, which is not supported; save it as TIFF"
+        )
     data = path.read_bytes()
-    chunks = list(_split(data))
-    metadata = _read_metadata(chunks)
-    controls = [struct.unpack(">20xHH2x", content) for kind, content in chunks if kind == b"fcTL"]
-    animation = dict(chunks).get(b"acTL")
-    if animation is None or len(controls) < 2:
-        return [Picture.from_samples(imagecodecs.png_decode(data), metadata=metadata)]
-
-    count, plays = struct.unpack(">II", animation)
-    options.check_size(count * width * height)
-    if count != len(controls):
-        raise ValueError("frames are missing")
-    pixels = imagecodecs.apng_decode(data)
-    durations = tuple(1000 * numerator / (denominator or 100) for numerator, denominator in controls)
-    lost = ("still image shown in place of the animation",) if len(pixels) > count else ()
-    metadata = replace(metadata, durations=durations, plays=plays, lost=metadata.lost + lost)
-    return [Picture.from_samples(pixels[-count:], frame_axes="T", metadata=metadata)]
+    chunks = list(split(data))
+    if odd := [kind for kind, _ in chunks if kind.isalpha() and kind[:1].isupper() and kind not in _CODING]:
+        raise UnsupportedError(f"needs the chunk {odd[0].decode()}, which is not supported; export it again")
+    end = 8 + sum(12 + len(content) for _, content in chunks)
+    metadata = _read_metadata(chunks).losing(accounting.trailer(io.BytesIO(data), end))
+    if {b"acTL", b"fcTL"} <= dict(chunks).keys():
+        return [apng.read_animation(chunks, options, metadata)]
+    if data[25] == _INDEXED and options.class_maps:
+        bare = b"".join(join(chunk for chunk in chunks if chunk[0] in _CODING))
+        with open_image(lambda _: PngImageFile(io.BytesIO(bare)), path, options) as image:
+            if classes := read_class_map(image, options, metadata):
+                return [classes]
+    return [Picture.from_samples(imagecodecs.png_decode(data), metadata=metadata)]
 
 
 def write(path: Path, pictures: list[Picture], quality: int | None) -> None:
     with path.open("wb") as file:
-        file.write(_SIGNATURE)
-        for kind, content in _chunks_of(pictures[0]):
-            checksum = zlib.crc32(content, zlib.crc32(kind))
-            file.writelines([struct.pack(">I", len(content)), kind, content, struct.pack(">I", checksum)])
+        file.writelines(join(_chunks_of(pictures[0])))
 
 
-def without_previews(chunks: list[Chunk]) -> list[Chunk]:
-    """Leave out what may hold a picture: private chunks, and the blocks that ImageMagick stores as text."""
-    kept: list[Chunk] = []
-    for kind, content in chunks:
-        if kind == b"iTXt" and bytes(content).startswith(_XMP):
-            kept.append((kind, _XMP + bytes(4) + clear_xmp(_read_xmp(bytes(content)) or b"")))
-        elif kind[1:2].isupper() and not bytes(content).startswith((b"Raw profile type", _XMP)):
-            kept.append((kind, content))
-    return kept
-
-
-def _split(data: bytes | bytearray) -> Iterator[Chunk]:
-    position, kind = len(_SIGNATURE), b""
-    while kind != b"IEND" and position < len(data):
-        length, kind = struct.unpack_from(">I4s", data, position)
-        if position + 12 + length > len(data):
-            raise ValueError("it ends in the middle of a chunk")
-        yield kind, memoryview(data)[position + 8 : position + 8 + length]
-        position += 12 + length
+def without_places(chunks: list[Chunk]) -> tuple[list[Chunk], list[str]]:
+    placed = b"oFFs", b"sTER"
+    names = [_CARRIED[kind] for kind, _ in chunks if kind in placed]
+    return [chunk for chunk in chunks if chunk[0] not in placed], names
 
 
 def _read_metadata(chunks: list[Chunk]) -> Metadata:
-    # A lower-case first letter marks a chunk as optional, and a lower-case last one as safe to copy.
-    kept = [
-        (kind, bytes(content))
-        for kind, content in chunks
-        if kind in _STILL_TRUE or (kind.isalpha() and kind[:1].islower() and kind[3:].islower())
-    ]
-    found = dict(kept)
-    icc = _inflate(found[b"iCCP"].partition(b"\0")[2][1:]) if b"iCCP" in found else None
-    exif, xmp, names = with_prefix(found.get(b"eXIf")), None, []
-    for kind, content in kept:
-        if kind == b"iTXt" and content.startswith(_XMP):
-            xmp = _read_xmp(content)
-        elif kind in (b"tEXt", b"zTXt", b"iTXt"):
-            names.append("text fields")
-    if b"gAMA" in found and not icc and abs(int.from_bytes(found[b"gAMA"], "big") - 45455) > 500:
-        names.append("gamma")
+    kept: list[Chunk] = []
+    others, lost, exif, xmp = [], [], None, None
+    bits, color_type = chunks[0][1][8:10]
+    for kind, view in chunks:
+        content = b"" if kind in _CODING else bytes(view)
+        if kind == b"eXIf" and exif is None:
+            exif = with_prefix(content)
+        elif kind in _TEXT and content.startswith(_XMP) and xmp is None:
+            xmp = _read_text(kind, content)
+        elif kind in _TEXT and holds_picture(_read_text(kind, content)):
+            lost.append(f"text field {accounting.label(content)}, which holds a picture")
+        elif kind == b"bKGD" and (bits < 8 or color_type == _INDEXED):  # its units are not the output's
+            lost.append(_CARRIED[kind])
+        elif kind in _CARRIED:
+            kept.append((kind, content))
+        elif kind == b"caBX":
+            lost.append("content credentials")
+        else:
+            others.append(kind)
+    found = {kind: bytes(content) for kind, content in kept}
+    names = [_CARRIED[kind] for kind in found if _CARRIED[kind]]
     dpi = None
-    if found.get(b"pHYs", b"")[8:] == b"\1":
-        across, down = struct.unpack(">IIx", found[b"pHYs"])
-        dpi = (across / _INCHES_PER_METRE, down / _INCHES_PER_METRE) if across and down else None
-    primaries, transfer = found.get(b"cICP", b"\1\x0d")[:2]
+    if len(found.get(b"pHYs", b"")) == 9:
+        across, down, in_metres = struct.unpack(">IIB", found[b"pHYs"])
+        if in_metres and across and down:
+            dpi = across / _INCHES_PER_METRE, down / _INCHES_PER_METRE
+        elif across != down:
+            names.append("pixel aspect ratio")
+    tags = found.get(b"cICP", b"")
+    is_narrow = tags[3:] == b"\0"
     return Metadata(
-        icc,
+        _read_profile(found, is_grey=color_type & 3 == _GREY),
         exif,
-        xmp,
+        xmp or None,
         dpi,
         read_orientation(exif, xmp),
-        cicp=None if (primaries, transfer) == (1, 13) else (primaries, transfer),
-        native=[chunk for chunk in kept if chunk[0] != b"eXIf"],
+        cicp=profiles.unless_srgb(*tags[:2]) if len(tags) == 4 else None,
+        native=kept,
         native_names=tuple(names),
-        lost=("content credentials",) if any(kind == b"caBX" for kind, _ in chunks) else (),
+        unconvertible="narrow range of values" if is_narrow else None,
+        lost=(*lost, *accounting.unknown("PNG chunk", others, _CODING)),
     )
 
 
-def _read_xmp(content: bytes) -> bytes | None:
-    text = content[len(_XMP) + 2 :].split(b"\0", 2)[-1]
-    return _inflate(text) if content[len(_XMP)] else text
-
-
-def _inflate(data: bytes) -> bytes | None:
-    try:
-        return zlib.decompressobj().decompress(data, _MAX_INFLATED) or None
-    except zlib.error:  # viewers pass over a damaged optional chunk too
+def _read_profile(found: dict[bytes, bytes], *, is_grey: bool) -> bytes | None:
+    """The file's profile or, for other formats, one that says what its gamma and primaries do."""
+    if b"iCCP" in found:
+        return _inflate(found[b"iCCP"].partition(b"\0")[2][1:]) or None
+    if found.keys() & {b"sRGB", b"cICP"}:  # these overrule the two
         return None
+    stated = int.from_bytes(found.get(b"gAMA", b"")[:4])
+    gamma = 1e5 / stated if stated and abs(stated - 45455) > 500 else None
+    points = np.array(profiles.SRGB_POINTS)
+    if len(found.get(b"cHRM", b"")) == 32 and not is_grey:
+        points = np.frombuffer(found[b"cHRM"], ">u4") / 1e5
+    if not (points[1::2].all() and (gamma or np.abs(points - profiles.SRGB_POINTS).max() > 0.002)):
+        return None
+    try:
+        return profiles.make_profile(
+            "grey" if is_grey else "rgb", points.tolist(), gamma or (2.2 if stated else None)
+        )
+    except imagecodecs.CmsError:  # primaries that span no colours, which viewers pass over
+        return None
+
+
+def _read_text(kind: bytes, content: bytes) -> bytes:
+    text = content.partition(b"\0")[2]
+    if kind == b"zTXt":
+        text = _inflate(text[1:])
+    elif kind == b"iTXt":
+        body = text[2:].split(b"\0", 2)[-1]
+        text = _inflate(body) if text[:1] == b"\1" else body
+    if content.startswith(_RAW_PROFILE):  # ImageMagick's: a name, a length, and the block in hexadecimal
+        with suppress(ValueError):
+            text = bytes.fromhex(b"".join(text.split()[2:]).decode())
+    return text
+
+
+def _inflate(data: bytes) -> bytes:
+    try:
+        return zlib.decompressobj().decompress(data, _MAX_INFLATED)
+    except zlib.error:  # viewers pass over a damaged optional chunk too
+        return b""
 
 
 def _metadata_chunks(metadata: Metadata) -> Iterator[Chunk]:
     if metadata.exif:
         yield b"eXIf", metadata.exif.removeprefix(PREFIX)
+    if metadata.xmp:
+        yield b"iTXt", _XMP + bytes(4) + metadata.xmp
     if metadata.native is not None:
         yield from metadata.native
         return
@@ -134,8 +178,6 @@ def _metadata_chunks(metadata: Metadata) -> Iterator[Chunk]:
         yield b"cICP", bytes([*metadata.cicp, 0, 1])
     if metadata.icc:
         yield b"iCCP", b"ICC profile\0\0" + zlib.compress(metadata.icc)
-    if metadata.xmp:
-        yield b"iTXt", _XMP + bytes(4) + metadata.xmp
     if metadata.dpi:
         across, down = (min(round(dots * _INCHES_PER_METRE), 2**31 - 1) for dots in metadata.dpi)
         yield b"pHYs", struct.pack(">IIB", across, down, 1)
@@ -147,10 +189,14 @@ def _chunks_of(picture: Picture) -> Iterator[Chunk]:
     sequence = iter(range(2**31))
     for index, frame in enumerate(frames):
         pixels = np.ascontiguousarray(without_lone_sample(frame), frame.dtype.newbyteorder("="))
-        header, *chunks = _split(imagecodecs.png_encode(pixels, level=4))
+        header, *chunks = split(imagecodecs.png_encode(pixels, level=4))
         if index == 0:
-            yield header
+            yield header if picture.palette is None else (b"IHDR", bytes([*header[1][:9], _INDEXED, 0, 0, 0]))
             yield from _metadata_chunks(metadata)
+            if picture.palette is not None:
+                yield b"PLTE", picture.palette[:, :3].tobytes()
+                if picture.palette.shape[1] == 4:
+                    yield b"tRNS", picture.palette[:, 3].tobytes()
             if len(frames) > 1:
                 yield b"acTL", struct.pack(">II", len(frames), metadata.plays)
         if len(frames) > 1:

@@ -1,13 +1,17 @@
 """PGM and PPM, with the source's maximum value."""
 
+import itertools
+import re
 from pathlib import Path
+from typing import IO
 
 import netpbmfile
 import numpy as np
 
+from denoise.files import accounting
 from denoise.files.errors import UnsupportedError
 from denoise.files.options import ReadOptions
-from denoise.files.picture import Picture, without_lone_sample
+from denoise.files.picture import Metadata, Picture, without_lone_sample
 
 
 def read(path: Path, options: ReadOptions) -> list[Picture]:
@@ -19,12 +23,26 @@ def read(path: Path, options: ReadOptions) -> list[Picture]:
         if pixels.size != file.width * file.height * file.depth:
             raise UnsupportedError("holds more than one image; split it, or convert it to TIFF")
         pixels = pixels.reshape(file.height, file.width, file.depth)
+        metadata = Metadata(lost=_unread_parts(handle, file, pixels))
     if pixels.dtype == bool:  # in a bitmap, 1 is black
         pixels = ~pixels
     pixels = pixels.astype(np.uint8 if maximum < 256 else np.uint16, copy=False)
     if pixels.max() > maximum:
         raise ValueError("values exceed its stated maximum")
-    return [Picture.from_samples(pixels, maximum=None if maximum in (255, 65535) else maximum)]
+    top = None if maximum in (255, 65535) else maximum
+    return [Picture.from_samples(pixels, maximum=top, metadata=metadata)]
+
+
+def _unread_parts(handle: IO[bytes], file: netpbmfile.NetpbmFile, pixels: np.ndarray) -> tuple[str, ...]:
+    size = -(-file.width // 8) * file.height if file.magicnumber == "P4" else pixels.nbytes
+    text = file.header.encode()
+    if file.magicnumber in ("P1", "P2", "P3"):  # the values are written out, perhaps among comments
+        handle.seek(file.dataoffset)
+        body = handle.read()
+        values = re.finditer(rb"#.*|(\d)" if file.magicnumber == "P1" else rb"#.*|(\d+)", body)
+        size = next(itertools.islice((each.end() for each in values if each[1]), pixels.size - 1, None))
+        text += body[:size]
+    return *(["comment"] if b"#" in text else []), *accounting.trailer(handle, file.dataoffset + size)
 
 
 def write(path: Path, pictures: list[Picture], quality: int | None) -> None:

@@ -2,20 +2,36 @@
 
 import io
 import struct
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from PIL.WebPImagePlugin import WebPImageFile
 
+from denoise.files import accounting
 from denoise.files.exif import PREFIX
 from denoise.files.formats.pillow import from_array, open_image, photo_metadata, read_frames
 from denoise.files.options import ReadOptions
 from denoise.files.picture import Picture
 
+_BLOCKS = {b"ICCP": "icc_profile", b"EXIF": "exif", b"XMP ": "xmp"}
+_CODING = {b"VP8 ", b"VP8L", b"VP8X", b"ALPH", b"ANIM", b"ANMF"}
+
 
 def read(path: Path, options: ReadOptions) -> list[Picture]:
+    data = path.read_bytes()
+    end = 8 + int.from_bytes(data[4:8], "little")
+    info: dict[str, bytes] = {}  # not Pillow's, which lacks the blocks that the header forgets to announce
+    others = []
+    for kind, content in _split(memoryview(data)[12:end]):
+        if kind in _BLOCKS and _BLOCKS[kind] not in info:
+            info[_BLOCKS[kind]] = bytes(content)
+        else:
+            others += [inner for inner, _ in _split(content[16:])] if kind == b"ANMF" else [kind]
+    lost = *accounting.unknown("WebP chunk", others, _CODING), *accounting.trailer(io.BytesIO(data), end)
     with open_image(WebPImageFile, path, options) as image:
-        return [read_frames(image, image.mode, options, photo_metadata(image.info, plays=image.info["loop"]))]
+        metadata = photo_metadata(info, plays=image.info["loop"], lost=lost)
+        return [read_frames(image, image.mode, options, metadata)]
 
 
 def write(path: Path, pictures: list[Picture], quality: int | None) -> None:
@@ -33,6 +49,13 @@ def write(path: Path, pictures: list[Picture], quality: int | None) -> None:
     else:
         blocks = {"icc_profile": metadata.icc, "exif": metadata.exif or b"", "xmp": metadata.xmp or b""}
         from_array(picture.frames()[0]).save(path, "WEBP", **coding, **blocks)
+
+
+def _split(data: memoryview) -> Iterator[tuple[bytes, memoryview]]:
+    while len(data) >= 8:
+        kind, size = struct.unpack_from("<4sI", data)
+        yield kind, data[8 : 8 + size]
+        data = data[8 + size + size % 2 :]
 
 
 def _animation(picture: Picture, coding: dict[str, Any]) -> bytes:

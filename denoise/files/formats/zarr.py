@@ -1,7 +1,9 @@
 """Zarr arrays, in version 2 or 3 of the format. Each is a folder."""
 
 import math
-from dataclasses import dataclass
+import os
+import re
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +13,8 @@ import zarr
 from denoise.files import windows
 from denoise.files.atomic import unless_abandoned
 from denoise.files.axes import check_axes, check_axes_fit, frame_axes, from_stored, plain_axes, to_stored
-from denoise.files.errors import FileError, UnsupportedError, reason
+from denoise.files.errors import FileError, UnsupportedError, undecodable
+from denoise.files.formats import zarr_attributes
 from denoise.files.options import ReadOptions
 from denoise.files.picture import Metadata, Picture
 from denoise.files.table import is_zarr
@@ -19,6 +22,7 @@ from denoise.image.lazy import load
 
 _CHUNK_SIDE = 512
 _PIECE_BYTES = 2**25
+_OWN_FILES = re.compile(r"c|(c\.)?\d[\d.]*|zarr\.json|\.z(array|attrs)|\.DS_Store")
 _LETTERS = {letter.lower(): letter for letter in "YXCSZTIQ"} | {"channel": "C", "band": "C", "time": "T"}
 
 
@@ -55,10 +59,19 @@ def read(path: Path, options: ReadOptions) -> list[Picture]:
         options.check_size(math.prod(pixels.shape[:-1]))
         pixels = load(pixels, None)
     arguments = {"chunks": array.chunks, "shards": array.shards, "fill_value": array.fill_value}
-    arguments |= {"attributes": array.attrs.asdict(), "zarr_format": array.metadata.zarr_format}
+    attributes, lost = zarr_attributes.without_statistics(array.attrs.asdict())
+    arguments |= {"attributes": attributes, "zarr_format": array.metadata.zarr_format}
     arguments["dimension_names"] = getattr(array.metadata, "dimension_names", None)
-    names_lost = ("Zarr attributes",) if array.attrs else ()
-    metadata = Metadata(native=ZarrStorage(axes, arguments), native_names=names_lost)
+    with os.scandir(path) as files:
+        lost += sorted(f"the file {file.name}" for file in files if not _OWN_FILES.fullmatch(file.name))
+    if zarr_attributes.neighbours(attributes) or _group_attributes(path):
+        lost.append("the Zarr group around it")
+    metadata = Metadata(
+        gaps=zarr_attributes.read_gaps(attributes, array.fill_value, array.metadata.zarr_format),
+        native=ZarrStorage(axes, arguments),
+        native_names=("Zarr attributes",) if attributes.keys() - {"_ARRAY_DIMENSIONS"} else (),
+        lost=tuple(lost),
+    )
     return [Picture.from_samples(pixels, frame_axes=frame_axes(axes), metadata=metadata)]
 
 
@@ -66,8 +79,14 @@ def write(path: Path, pictures: list[Picture], quality: int | None) -> None:
     (picture,) = pictures
     native = picture.metadata.native or _new_storage(picture)
     pixels = to_stored(picture.pixels, native.axes)
+    arguments = dict(native.arguments)
+    arguments["attributes"] = zarr_attributes.for_output(
+        arguments["attributes"], path, pixels.dtype, arguments["zarr_format"]
+    )
+    # Without a fill value, a chunk that is left out has no defined content.
+    arguments["config"] = {"write_empty_chunks": arguments["fill_value"] is None}
     with unless_abandoned:  # Zarr would make the deleted folder again
-        array = zarr.create_array(path, shape=pixels.shape, dtype=pixels.dtype, **native.arguments)
+        array = zarr.create_array(path, shape=pixels.shape, dtype=pixels.dtype, **arguments)
     # A piece is a run of whole chunks or shards, so that each is coded once.
     piece = list(array.shards or array.chunks)
     for axis in reversed(range(array.ndim)):
@@ -78,6 +97,15 @@ def write(path: Path, pictures: list[Picture], quality: int | None) -> None:
         values = load(pixels[window])
         with unless_abandoned:
             array[window] = values
+
+
+def without_places(storage: ZarrStorage) -> tuple[ZarrStorage, list[str]]:
+    attributes, names = zarr_attributes.without_places(storage.arguments["attributes"])
+    return replace(storage, arguments=storage.arguments | {"attributes": attributes}), names
+
+
+def left_out(metadata: Metadata) -> list[str]:
+    return metadata.gaps.beyond_first() if metadata.gaps else []
 
 
 class _ZarrWindows(windows.Slices):
@@ -96,15 +124,20 @@ class _ZarrWindows(windows.Slices):
         except MemoryError:
             raise
         except Exception as error:  # on damaged data, decoders raise nearly every kind of exception
-            problem = f"is damaged or cut short (Zarr: {reason(error)}); copy or export it again"
-            raise FileError(self._name, problem) from None
+            raise undecodable(self._name, "Zarr", error) from None
+
+
+def _group_attributes(path: Path) -> dict[str, Any]:
+    parent = path.resolve().parent
+    return zarr.open_group(parent, mode="r").attrs.asdict() if is_zarr(parent) else {}
 
 
 def _axis_names(path: Path, array: Any) -> list[Any]:
     """From the array itself, from xarray's attribute, or from the OME-Zarr image that it is a level of."""
     names = getattr(array.metadata, "dimension_names", None) or array.attrs.get("_ARRAY_DIMENSIONS")
-    if not names and is_zarr(parent := path.resolve().parent):
-        images: Any = zarr.open_group(parent, mode="r").attrs.get("multiscales") or [{}]
+    if not names:
+        group = _group_attributes(path)
+        images = group.get("ome", group).get("multiscales") or [{}]
         names = [axis["name"] if isinstance(axis, dict) else axis for axis in images[0].get("axes", ())]
     return list(names or ())
 
@@ -129,4 +162,7 @@ def _new_storage(picture: Picture) -> ZarrStorage:
         samples,
     )
     names = [*(picture.frame_axes + "YX" + last).lower()]
-    return ZarrStorage(axes, {"chunks": chunks[: len(axes)], "dimension_names": names})
+    gap = picture.metadata.gaps and picture.metadata.gaps.first(picture.pixels.dtype)
+    arguments = {"chunks": chunks[: len(axes)], "dimension_names": names, "zarr_format": 3}
+    arguments |= {"fill_value": gap or 0, "attributes": {} if gap is None else {"_FillValue": gap}}
+    return ZarrStorage(axes, arguments)

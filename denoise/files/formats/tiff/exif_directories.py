@@ -5,13 +5,16 @@ import struct
 from typing import IO, Any
 
 import tifftools
+from tifffile import TIFF
 from tifftools.tifftools import read_ifd, write_ifd
 
-from denoise.files.exif import PREFIX, byte_order
+from denoise.files.exif import PREFIX, byte_order, entries, thumbnail_place
 from denoise.files.formats.tiff.storage import (
+    CODING,
     DESCRIPTION,
     EXIF,
     GPS,
+    ORIENTATION,
     PHOTO,
     RESOLUTION_UNIT,
     X_RESOLUTION,
@@ -69,6 +72,15 @@ def parse(exif: bytes) -> tuple[list[Tag], dict[int, Directory]]:
         else:
             tags.append((code, tag["datatype"], tag["count"], tag["data"]))
     return tags, directories
+
+
+def unplaced(exif: bytes) -> list[str]:
+    """Name what a page cannot take from an EXIF block."""
+    codes = (
+        {code for code, _ in entries(exif.removeprefix(PREFIX))} - _FIRST_DIRECTORY - CODING - {ORIENTATION}
+    )
+    names = [f"EXIF tag {TIFF.TAGS.get(code, str(code))}" for code in sorted(codes)]
+    return names + (["thumbnail"] if thumbnail_place(exif) else [])
 
 
 def link(code: int, bigtiff: bool, offset: int = 16) -> Tag:

@@ -1,7 +1,10 @@
 """The XML description of an OME-TIFF file."""
 
+import math
+import re
 from xml.etree import ElementTree
 
+from denoise.files.errors import UnsupportedError
 from denoise.files.picture import Picture
 
 
@@ -11,6 +14,33 @@ def describes_one_file(xml: str) -> bool:
     files = {element.text for element in root.iterfind(".//{*}TiffData/{*}UUID")}
     own = files <= {root.get("UUID")} or (len(files) == 1 and root.get("UUID") is None)
     return own and root.find("{*}BinaryOnly") is None
+
+
+def check_planes(xml: str, pages: int) -> None:
+    """tifffile makes room for every plane that the description claims, before it looks for them."""
+    root = ElementTree.fromstring(xml)
+    planes = 0
+    for pixels in root.iterfind("{*}Image/{*}Pixels"):
+        samples = max(
+            (int(each.get("SamplesPerPixel", 1)) for each in pixels.iterfind("{*}Channel")), default=1
+        )
+        sized = math.prod(int(pixels.get(f"Size{axis}", 1)) for axis in "ZCT") // max(
+            1, min(samples, int(pixels.get("SizeC", 1)))
+        )
+        counts = (
+            each.get("PlaneCount") or each.get("NumPlanes") or 0 for each in pixels.iterfind("{*}TiffData")
+        )
+        planes += max(sized, sum(map(int, counts)))
+    if planes > pages:
+        raise UnsupportedError(
+            f"describes {planes:,} planes and holds {pages:,}; unless it is cut short, export those alone"
+        )
+
+
+def without_shapes(xml: str) -> str:
+    return re.sub(
+        r"<(?:\w+:)?ROI(?:Ref)?\b[^<>]*/>|<((?:\w+:)?ROI(?:Ref)?)\b.*?</\1\s*>", "", xml, flags=re.DOTALL
+    )
 
 
 def for_output(xml: str, pictures: list[Picture]) -> bytes:

@@ -13,17 +13,27 @@ import numpy as np
 from tifffile import TiffFile
 
 from denoise.files.errors import UnsupportedError
-from denoise.files.formats.tiff import ome
-from denoise.files.formats.tiff.storage import ICC, ORIENTATION
+from denoise.files.formats.tiff import gdal, ome
+from denoise.files.formats.tiff.extent import unread_end
+from denoise.files.formats.tiff.storage import (
+    ICC,
+    NODATA,
+    ORIENTATION,
+    RESOLUTION_UNIT,
+    X_RESOLUTION,
+    Y_RESOLUTION,
+)
 from denoise.files.options import ReadOptions
 from denoise.files.table import RAW_ADVICE
+
+_PREVIEWS = ("Thumbnail", "Macro", "Overview")  # the names of a slide's series that show all of it
 
 
 @dataclass(frozen=True)
 class Stack:
     """Pages that form one array."""
 
-    pages: list[Any]  # every page of a plain stack; only the first of one that `series` describes
+    pages: list[Any]  # only the first, if the further frames have no directories
     shape: tuple[int, ...]
     axes: str
     series: Any = None
@@ -36,8 +46,16 @@ class Stack:
     def nbytes(self) -> int:
         return math.prod(self.shape) * getattr(self.pages[0].dtype, "itemsize", 1)
 
+    @property
+    def is_read_by_pages(self) -> bool:
+        """tifffile takes an ImageJ stack for one block, although a tag editor may have parted its pages."""
+        if self.series is None or self.series.dataoffset is None:
+            return self.series is None
+        places = (self.series.dataoffset + index * page.nbytes for index, page in enumerate(self.pages))
+        return any(page.dataoffsets[0] != place for page, place in zip(self.pages, places, strict=True))
+
     def decode(self) -> np.ndarray:
-        if self.series is not None:
+        if not self.is_read_by_pages:
             return self.series.asarray().reshape(self.shape)
         array = np.empty((len(self.pages), *self.pages[0].shape), self.pages[0].dtype)
         for page, out in zip(self.pages, array, strict=True):
@@ -57,21 +75,33 @@ def find_stacks(file: TiffFile, options: ReadOptions) -> tuple[list[Stack], list
     if file.is_dng:
         raise UnsupportedError(RAW_ADVICE)
     pages = _checked_pages(file, options)
+    gdal.check_masks(file, pages)
     lost = []
-    if any(page.subifds for page in pages) or any(page.is_reduced for page in pages[1:]):
-        lost.append("reduced-size copies")
     if any(_has_unreadable_tags(file, page) for page in pages):
         lost.append("damaged tags")
-    if file.is_ome and not ome.describes_one_file(file.ome_metadata or ""):
+    is_part_of_set = file.is_ome and not ome.describes_one_file(file.ome_metadata or "")
+    if file.is_ome and not is_part_of_set:
+        ome.check_planes(file.ome_metadata or "", len(pages))
+    if is_part_of_set:
         lost.append("OME description of a set of files")
         stacks = _plain_stacks(pages)
     elif file.series[0].kind in ("generic", "uniform"):
         if (file.imagej_metadata or {}).get("images", 1) > len(pages):
             raise ValueError("frames are missing")
+        lost += ["the stack's description, which does not fit it"] if file.is_ome or file.is_shaped else []
         stacks = _plain_stacks(pages)
     else:
-        stacks = [_described_stack(series) for series in file.series]
+        by_offset = {page.offset: page for page in pages}
+        shown = [each for each in file.series if each.kind in ("ome", "shaped") or each.name not in _PREVIEWS]
+        stacks = [_described_stack(series, by_offset) for series in shown or file.series]
     options.check_size(sum(stack.pixel_count for stack in stacks))
+    unused = sum(page.size for page in pages) > sum(math.prod(stack.shape) for stack in stacks)
+    if unused or any(page.subifds for page in pages):
+        lost.append("reduced-size copies or other further pages")
+    offsets = (getattr(stack.series, "dataoffset", None) or 0 for stack in stacks)
+    lost += unread_end(
+        file, pages, max(at and at + stack.nbytes for at, stack in zip(offsets, stacks, strict=True))
+    )
     return stacks, lost
 
 
@@ -83,6 +113,7 @@ def _checked_pages(file: TiffFile, options: ReadOptions) -> list[Any]:
         if page.offset in pages:
             raise ValueError("its pages form a loop")
         pages[page.offset] = page
+        page.nodata = gdal.fill_of(page)
         pixels += _pixel_count(page.shape, page.axes)
         options.check_size(pixels)
         if math.prod(page.chunks) > max(4 * page.size, 2**26):
@@ -113,7 +144,8 @@ def _plain_stacks(pages: list[Any]) -> list[Stack]:
     """Group runs of like pages. tifffile's series would reorder them, and take small ones for a pyramid."""
 
     def likeness(page: Any) -> tuple[Any, ...]:
-        look = (page.tags.valueof(ICC), page.tags.valueof(ORIENTATION), page.photometric, page.extrasamples)
+        codes = ICC, ORIENTATION, NODATA, X_RESOLUTION, Y_RESOLUTION, RESOLUTION_UNIT
+        look = (*map(page.tags.valueof, codes), page.photometric, page.extrasamples)
         colormap = None if page.colormap is None else page.colormap.tobytes()
         return page.shape, page.axes, page.dtype, page.bitspersample, colormap, look
 
@@ -127,7 +159,7 @@ def _plain_stacks(pages: list[Any]) -> list[Stack]:
     return stacks
 
 
-def _described_stack(series: Any) -> Stack:
+def _described_stack(series: Any, pages: dict[int, Any]) -> Stack:
     if series.dataoffset is None and any(page is None for page in series):
         raise ValueError("frames are missing")
     page, shape, axes = series.keyframe, series.shape, series.axes
@@ -141,4 +173,7 @@ def _described_stack(series: Any) -> Stack:
             )
         if not {"Y", "X"} <= set(axes):
             axes = axes[: -page.ndim] + page.axes
-    return Stack([page], shape, axes, series)
+    page.nodata = gdal.fill_of(page)
+    further = [] if series.is_truncated else [pages.get(each.offset) for each in series][1:]
+    is_paged = None not in further and (1 + len(further)) * page.size == math.prod(shape)
+    return Stack([page, *further] if is_paged else [page], shape, axes, series)

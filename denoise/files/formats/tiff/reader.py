@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,11 +14,13 @@ from denoise.files.errors import UnsupportedError
 from denoise.files.extras import has_dask, install_hint
 from denoise.files.formats.tiff.pages import Stack, find_stacks, open_tiff
 from denoise.files.formats.tiff.segments import has_windows, lazy_stack
-from denoise.files.formats.tiff.tags import COLORS, read_metadata, read_storage
+from denoise.files.formats.tiff.storage import NODATA
+from denoise.files.formats.tiff.tags import COLORS, read_metadata
 from denoise.files.options import ReadOptions
+from denoise.files.palettes import is_class_map, with_colors
 from denoise.files.picture import COLOR_SAMPLES, Picture
 from denoise.files.table import RAW_ADVICE
-from denoise.image.lazy import is_lazy
+from denoise.image.gaps import Gaps
 from denoise.notices import Notice, Option
 
 _MOST_PIXELS_PER_BYTE = 2**15  # as in a file that leaves all its 512×512 tiles empty
@@ -86,8 +87,7 @@ def _read_picture(
     options: ReadOptions,
 ) -> Picture:
     page = stack.pages[0]
-    native = read_storage(file, stack, axes, photometric)
-    metadata = read_metadata(file, stack, native, lost)
+    metadata = read_metadata(file, stack, axes, photometric).losing(lost)
     if options.axes and options.axes != axes:
         notice = Notice(Option("axes", options.axes), f" does not fit the file's own {axes}, which is used")
         metadata = replace(metadata, notices=(notice,))
@@ -95,13 +95,13 @@ def _read_picture(
     pixels = from_stored(array.view(np.uint8) if array.dtype == bool else array, axes)
     packed = pixels.dtype.kind == "u" and page.bitspersample < 8 * pixels.itemsize
     maximum = 2**page.bitspersample - 1 if packed else None
-    if photometric == PHOTOMETRIC.PALETTE and native.colormap is None:
-        arguments = {"compression": "zlib"} | native.arguments
-        arguments |= {"photometric": PHOTOMETRIC.RGB, "planarconfig": "contig"}
-        metadata = replace(metadata, native=replace(native, axes=axes + "S", arguments=arguments))
-        return Picture(
-            _look_up(_palette(page), pixels), "rgb", frame_axes=frame_axes(axes), metadata=metadata
+    # In ImageJ and OME files, a colour table is only a way to display measurements.
+    if photometric == PHOTOMETRIC.PALETTE and metadata.native.flavour not in ("imagej", "ome"):
+        palette = _palette(page, metadata.gaps)
+        picture = Picture(
+            pixels, maximum=maximum, frame_axes=frame_axes(axes), palette=palette, metadata=metadata
         )
+        return picture if is_class_map(pixels, options) else _as_rgb(picture)
 
     picture = Picture.from_samples(pixels, maximum=maximum, frame_axes=frame_axes(axes), metadata=metadata)
     picture = replace(picture, min_is_white=photometric == PHOTOMETRIC.MINISWHITE)
@@ -124,7 +124,12 @@ def _photometric(page: Any) -> int:
         raise UnsupportedError("has samples of an unsupported type; save it with integers or floats")
     if "PhotometricInterpretation" not in page.tags:  # which tifffile reports as min-is-white
         return PHOTOMETRIC.RGB if page.samplesperpixel == 3 else PHOTOMETRIC.MINISBLACK
-    if page.photometric == PHOTOMETRIC.YCBCR and page.compression in (COMPRESSION.JPEG, COMPRESSION.OJPEG):
+    if page.compression == COMPRESSION.APERIO_JP2000_YCBC:  # tagged as RGB, but decoded as it is
+        raise UnsupportedError(
+            "has an unsupported colour space (YCbCr in JPEG 2000); convert it to RGB first"
+        )
+    is_jpeg = page.compression in (COMPRESSION.JPEG, COMPRESSION.OJPEG) and page.axes.endswith("S")
+    if page.photometric == PHOTOMETRIC.YCBCR and is_jpeg:
         return PHOTOMETRIC.RGB
     if page.photometric not in COLORS or (
         page.photometric == PHOTOMETRIC.PALETTE and page.samplesperpixel > 1
@@ -134,17 +139,21 @@ def _photometric(page: Any) -> int:
     return page.photometric
 
 
-def _palette(page: Any) -> np.ndarray:
-    """The colour table, in 8 bits where its 16-bit entries only stand for 8-bit ones."""
+def _palette(page: Any, gaps: Gaps | None) -> np.ndarray:
+    """The colour table, in 8 bits where its entries only stand for 8-bit ones. Gaps are transparent."""
     table = page.colormap.T
-    for factor in (257, 256):
-        if not (table % factor).any():
-            return (table // factor).astype(np.uint8)
-    return table.astype(np.uint8 if table.max() < 256 else np.uint16)
+    table = next((table // factor for factor in (257, 256) if not (table % factor).any()), table)
+    table = table.astype(np.uint8 if table.max() < 256 else np.uint16)
+    if gaps is None or not (missing := gaps.find(np.arange(len(table)))).any():
+        return table
+    return np.column_stack([table, np.where(missing, 0, np.iinfo(table.dtype).max).astype(table.dtype)])
 
 
-def _look_up(table: np.ndarray, indexes: Any) -> Any:
-    if not is_lazy(indexes):
-        return table[indexes[..., 0]]
-    chunks = (*indexes.chunks[:-1], (3,))
-    return indexes.map_blocks(partial(_look_up, table), chunks=chunks, meta=indexes._meta.astype(table.dtype))
+def _as_rgb(picture: Picture) -> Picture:
+    picture, native = with_colors(picture), picture.metadata.native
+    arguments = {"compression": "zlib"} | native.arguments
+    arguments |= {"photometric": PHOTOMETRIC.RGB, "planarconfig": "contig"}
+    arguments["extrasamples"] = () if picture.alpha is None else (EXTRASAMPLE.UNASSALPHA,)
+    page_tags = [[tag for tag in tags if tag[0] != NODATA] for tags in native.page_tags]
+    native = replace(native, axes=native.axes + "S", arguments=arguments, page_tags=page_tags, colormap=None)
+    return replace(picture, metadata=replace(picture.metadata, native=native))

@@ -9,7 +9,8 @@ from typing import IO, Any
 import numpy as np
 from tifffile import TiffPage
 
-from denoise.files.errors import FileError, reason
+from denoise.files.errors import FileError, reason, undecodable
+from denoise.files.formats.tiff.gdal import fill_of
 from denoise.files.formats.tiff.pages import Stack, open_tiff
 from denoise.files.windows import Slices, Window, as_lazy, read_rows
 
@@ -58,7 +59,7 @@ class _TiffWindows(Slices):
     """Holds no open file, so that another process can read through a copy."""
 
     def __init__(self, path: Path, stack: Stack) -> None:
-        page, series = stack.pages[0], stack.series
+        page, series = stack.pages[0], None if stack.is_read_by_pages else stack.series
         self.shape, self.dtype = stack.shape, page.dtype
         self._name, self._path = str(path), path.resolve()
         self._stamp = _stamp(self._path)
@@ -85,8 +86,7 @@ class _TiffWindows(Slices):
             )
             raise FileError(self._name, problem) from None
         except Exception as error:  # on damaged data, decoders raise nearly every kind of exception
-            problem = f"is damaged or cut short (TIFF: {reason(error)}); copy or export it again"
-            raise FileError(self._name, problem) from None
+            raise undecodable(self._name, "TIFF", error) from None
 
     def _read(self, file: IO[bytes], window: Window) -> np.ndarray:
         *leading, rows, columns = window[:-1] if self._has_samples else window
@@ -113,6 +113,7 @@ def _page(path: Path, stamp: tuple[int, int], offset: int) -> Any:
     with open_tiff(path) as file:
         file.filehandle.seek(offset)
         page = TiffPage(file, index=0)
+        page.nodata = fill_of(page)
         page.decode  # noqa: B018 - made on first use, from tags that need the open file
         return page
 

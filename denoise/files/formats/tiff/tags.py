@@ -4,12 +4,14 @@ from typing import Any
 
 from tifffile import COMPRESSION, DATATYPE, EXTRASAMPLE, PHOTOMETRIC, RESUNIT, TIFF, TiffFile
 
+from denoise.files import xmp
 from denoise.files.exif import read_orientation
-from denoise.files.formats.tiff import storage
+from denoise.files.formats.tiff import gdal, storage
 from denoise.files.formats.tiff.pages import Stack
-from denoise.files.formats.tiff.storage import Tag, TiffStorage
+from denoise.files.formats.tiff.storage import Tag, TiffStorage, with_value
 from denoise.files.orientation import valid_orientation
 from denoise.files.picture import COLOR_SAMPLES, Color, Metadata
+from denoise.files.previews import clear_photoshop, holds_picture
 
 COLORS: dict[int, Color] = {
     PHOTOMETRIC.MINISWHITE: "grey",
@@ -18,11 +20,22 @@ COLORS: dict[int, Color] = {
     PHOTOMETRIC.RGB: "rgb",
     PHOTOMETRIC.SEPARATED: "cmyk",
 }
-_NATIVE_NAMES = {33723: "IPTC", 34377: "Photoshop data", 34735: "georeferencing", 42112: "GDAL metadata"}
+_NATIVE_NAMES = {
+    storage.DESCRIPTION: "description",
+    storage.IPTC: "IPTC",
+    storage.PHOTOSHOP: "Photoshop data",
+    storage.GDAL_METADATA: "GDAL metadata",
+    **dict.fromkeys(storage.GEOREFERENCE, "georeferencing"),
+    **dict.fromkeys(storage.IMAGEJ, "ImageJ metadata (axes and spacing)"),
+}
+_BYTE = 1
+_INK_SET, _NOT_CMYK = 332, 2
+# Metadata's own fields, and what only describes the file: the kind and number of a page, and its writer.
+_NEVER_MISSED = {storage.ORIENTATION, storage.XMP, storage.ICC, storage.NODATA, 254, 297, 305, _INK_SET}
 _EXIF_SIGNS = {storage.EXIF, storage.GPS, 271, 272, 315, 33432}  # and camera, author and copyright
 
 
-def read_storage(file: TiffFile, stack: Stack, axes: str, photometric: int) -> TiffStorage:
+def _read_storage(file: TiffFile, stack: Stack, axes: str, photometric: int, lost: list[str]) -> TiffStorage:
     page = stack.pages[0]
     flavour = "plain" if stack.series is None else stack.series.kind
     arguments: dict[str, Any] = {"photometric": photometric, "metadata": None}
@@ -39,39 +52,73 @@ def read_storage(file: TiffFile, stack: Stack, axes: str, photometric: int) -> T
         unit = page.resolutionunit if page.resolutionunit in list(RESUNIT) else RESUNIT.NONE
         arguments |= {"resolution": resolution, "resolutionunit": unit}
 
+    shaped = None
     if flavour not in ("plain", "imagej", "ome"):  # vendors' own indexes give way to tifffile's description
         described = (
             (file.shaped_metadata or ())[file.series.index(stack.series)] if flavour == "shaped" else {}
         )
-        arguments["metadata"] = {
-            key: value for key, value in described.items() if key not in ("shape", "truncated")
-        }
+        shaped = {key: value for key, value in described.items() if key not in ("shape", "truncated")}
         if set(axes) - set("QYXS") and len(described.get("shape", axes)) == len(axes):
-            arguments["metadata"]["axes"] = axes
+            shaped["axes"] = axes
         flavour = "shaped"
-    page_tags = []
-    for each in stack.pages:
-        # A description of the file's structure is written anew; other descriptions are text to keep.
-        skipped = (
-            {each.description}
-            if each.is_ome or each.is_shaped or (each.is_imagej and flavour != "imagej")
-            else set()
-        )
-        tags = [tag for tag in each.tags if tag.code in storage.COPIED]
-        page_tags.append(
-            [_raw(file, tag) for tag in tags if tag.code != storage.DESCRIPTION or tag.value not in skipped]
-        )
-    is_display_table = photometric == PHOTOMETRIC.PALETTE and flavour in ("imagej", "ome")
+    first, *later = page_tags = [_copied_tags(file, each, flavour, lost) for each in stack.pages]
+    if flavour != "plain" and all(tag in first for tags in later for tag in tags):
+        page_tags = [first]
+    elif flavour == "imagej":  # which reads a stack as one block, with no directories in between
+        page_tags = [first]
+        lost.append("the tags of later pages")
+    if any(each.tags.valueof(storage.X_RESOLUTION, resolution[0]) != resolution[0] for each in stack.pages):
+        lost.append("the resolution of later pages")
     return TiffStorage(
         axes,
-        (page.imagelength, page.imagewidth),
         page_tags,
         arguments,
         file.byteorder,
         flavour,
+        shaped,
         ome_xml=file.ome_metadata if flavour == "ome" else None,
-        colormap=page.colormap if is_display_table else None,
+        colormap=page.colormap if photometric == PHOTOMETRIC.PALETTE else None,
     )
+
+
+def _copied_tags(file: TiffFile, page: Any, flavour: str, lost: list[str]) -> list[Tag]:
+    """The page's tags that stay true, cleared of what does not. The others are named in `lost`."""
+    # A description of the file's structure is written anew; other descriptions are text to keep.
+    structural = {page.shaped_description, page.description if page.is_ome else None}
+    copied = []
+    for tag in page.tags:
+        if tag.code == storage.DESCRIPTION and tag.value == page.imagej_description and flavour != "imagej":
+            lost += [] if flavour == "ome" else ["ImageJ description"]  # OME-XML says the same
+        elif tag.code in storage.COPIED and not (tag.code == storage.DESCRIPTION and tag.value in structural):
+            raw = _raw(file, tag)
+            value, names = _cleared(tag.code, raw[3])
+            lost += names
+            if value == raw[3]:
+                copied.append(raw)
+            elif value:
+                copied.append(
+                    with_value(raw, value)
+                    if tag.code == storage.GDAL_METADATA
+                    else (tag.code, _BYTE, len(value), value)
+                )
+        elif tag.code not in storage.CODING | storage.COPIED:
+            lost.append("statistics" if tag.code in storage.STATISTICS else _name(tag.code))
+    return copied
+
+
+def _cleared(code: int, value: Any) -> tuple[Any, list[str]]:
+    if code == storage.IPTC and holds_picture(value):
+        return b"", ["IPTC, which holds a picture"]
+    clear = {
+        storage.XMP: xmp.without_stale,
+        storage.PHOTOSHOP: clear_photoshop,
+        storage.GDAL_METADATA: gdal.without_statistics,
+    }.get(code)
+    return clear(value) if clear else (value, [])
+
+
+def _name(code: int) -> str:
+    return f"TIFF tag {TIFF.TAGS.get(code, str(code))}"
 
 
 def _raw(file: TiffFile, tag: Any) -> Tag:
@@ -81,48 +128,51 @@ def _raw(file: TiffFile, tag: Any) -> Tag:
     return tag.code, int(tag.dtype), tag.count, file.filehandle.read(tag.valuebytecount)
 
 
-def read_metadata(file: TiffFile, stack: Stack, native: TiffStorage, lost: list[str]) -> Metadata:
+def read_metadata(file: TiffFile, stack: Stack, axes: str, photometric: int) -> Metadata:
     page = stack.pages[0]
-    values = {code: value for code, _, _, value in native.page_tags[0]}
-    codes = {tag.code for each in stack.pages for tag in each.tags}
-    lost = lost + [
-        f"TIFF tag {TIFF.TAGS.get(code, code)}" for code in sorted(codes - storage.COPIED - storage.CODING)
-    ]
+    lost: list[str] = []
+    native = _read_storage(file, stack, axes, photometric, lost)
+    first, *later = native.page_tags
+    values: dict[Any, Any] = {code: value for code, _, _, value in first}
+    if any(storage.EXIF in each.tags or storage.GPS in each.tags for each in stack.pages[1:]):
+        lost.append("the EXIF of later pages")
 
-    exif = None
-    if codes & _EXIF_SIGNS:
+    exif, is_plain = None, native.flavour == "plain"
+    if any(code in page.tags for code in _EXIF_SIGNS):
         from denoise.files.formats.tiff.exif_directories import extract
 
         handle: Any = file.filehandle
-        plain = native.flavour == "plain"
-        exif = extract(handle, page.offset, file.byteorder, file.is_bigtiff, with_description=plain)
+        exif = extract(handle, page.offset, file.byteorder, file.is_bigtiff, with_description=is_plain)
         if exif is None:
             lost.append("EXIF, which is damaged")
         elif "MakerNote" in page.tags.valueof(storage.EXIF, {}):
             lost.append("the MakerNote's place in the file, which some of its readers need")
-    names = [name for code, name in _NATIVE_NAMES.items() if code in codes]
-    if native.flavour in ("imagej", "ome"):
-        names.append(f"{'ImageJ' if native.flavour == 'imagej' else 'OME'} metadata (axes and spacing)")
-    elif (native.arguments["metadata"] or {}).keys() - {"axes"} or (
-        storage.DESCRIPTION in values and not exif
-    ):
-        names.append("description")
+    codes = values.keys() - _NEVER_MISSED - (storage.PHOTO if exif else set())
+    codes |= {storage.DESCRIPTION} & values.keys() if not is_plain else set()
+    codes |= {tag[0] for tags in later for tag in tags if tag not in first and tag[0] not in (254, 297)}
+    if native.flavour == "imagej":  # its description is part of that
+        codes = codes - {storage.DESCRIPTION} | storage.IMAGEJ
+    elif (native.shaped or {}).keys() - {"axes"}:
+        codes.add(storage.DESCRIPTION)
+    names = [_NATIVE_NAMES.get(code) or _name(code) for code in sorted(codes)]
+    names += ["OME metadata (axes and spacing)"] if native.flavour == "ome" else []
 
     dpi = None
     if "resolution" in native.arguments and page.resolutionunit in (2, 3):  # inches or centimetres
         across, down = (dots / length for dots, length in native.arguments["resolution"])
         dpi = (across, down) if page.resolutionunit == 2 else (across * 2.54, down * 2.54)
-    xmp = values.get(storage.XMP)
+    elif "resolution" in native.arguments and any(a != b for a, b in native.arguments["resolution"]):
+        names.append("resolution without a unit")
+    packet = values.get(storage.XMP)
     orientation = page.tags.valueof(storage.ORIENTATION)
     return Metadata(
         values.get(storage.ICC),
         exif,
-        xmp,
+        packet,
         dpi,
-        read_orientation(None, xmp) if orientation is None else valid_orientation(orientation),
-        nodata=float(values[storage.NODATA].rstrip(b"\0").replace(b",", b"."))
-        if storage.NODATA in values
-        else None,
+        read_orientation(None, packet) if orientation is None else valid_orientation(orientation),
+        gaps=gdal.read_gaps(page),
+        unconvertible="inks" if page.tags.valueof(_INK_SET) == _NOT_CMYK else None,
         native=native,
         native_names=tuple(names),
         lost=tuple(lost),

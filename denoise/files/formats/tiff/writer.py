@@ -1,8 +1,12 @@
 """Writing TIFF, always without loss."""
 
+import itertools
+import json
+import operator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from tifffile import PHOTOMETRIC, TiffFile, TiffWriter
 
 from denoise.files.atomic import CheckedFile
@@ -11,7 +15,7 @@ from denoise.files.exif import PREFIX, byte_order
 from denoise.files.formats.tiff import ome, storage
 from denoise.files.formats.tiff.storage import Tag, TiffStorage
 from denoise.files.formats.tiff.streaming import streamed
-from denoise.files.picture import COLOR_SAMPLES, Picture
+from denoise.files.picture import COLOR_SAMPLES, Metadata, Picture
 from denoise.image.lazy import is_lazy
 
 _PHOTOMETRIC = {"grey": PHOTOMETRIC.MINISBLACK, "rgb": PHOTOMETRIC.RGB, "cmyk": PHOTOMETRIC.SEPARATED}
@@ -47,6 +51,15 @@ def write(path: Path, pictures: list[Picture], quality: int | None) -> None:
         _append_exif(path, linked, order, bigtiff)
 
 
+def left_out(metadata: Metadata) -> list[str]:
+    names = metadata.gaps.beyond_first() if metadata.gaps else []
+    if metadata.exif:
+        from denoise.files.formats.tiff.exif_directories import unplaced
+
+        names += unplaced(metadata.exif)
+    return names
+
+
 def _write_picture(file: TiffWriter, picture: Picture, native: TiffStorage, first_tags: list[Tag]) -> None:
     array, arguments = to_stored(picture.pixels, native.axes), dict(native.arguments)
     if native.colormap is not None and array.dtype.kind == "u":
@@ -62,10 +75,22 @@ def _write_picture(file: TiffWriter, picture: Picture, native: TiffStorage, firs
     if arguments.get("compression") == "zlib":
         arguments["compressionargs"] = {"level": 4}
 
-    parts = array if len(native.page_tags) > 1 else [array]
-    for part, tags in zip(parts, native.page_tags, strict=True):
-        if picture.size[::-1] != native.page_size:  # a crop no longer starts at the recorded place
-            tags = [tag for tag in tags if tag[0] not in storage.GEOREFERENCE]
+    page_tags = [list(tags) for tags in native.page_tags]
+    if (packet := picture.metadata.xmp) and picture.metadata.native:  # a crop may have changed it
+        page_tags[0] = [
+            (storage.XMP, _BYTE, len(packet), packet) if tag[0] == storage.XMP else tag
+            for tag in page_tags[0]
+        ]
+    if native.shaped is not None:  # written by tifffile, it would displace the file's own description
+        page_tags[0].append(
+            (storage.DESCRIPTION, _ASCII, 0, json.dumps({"shape": array.shape, **native.shaped}))
+        )
+    if native.axes[-1] not in "YX" and "planarconfig" not in arguments:  # or tifffile takes it for the width
+        array = array[..., 0] if array.shape[-1] == 1 else array
+    # Pages with tags of their own are written one by one, along the first axes that number as many.
+    depth = list(itertools.accumulate(array.shape, operator.mul, initial=1)).index(len(page_tags))
+    for index, tags in zip(np.ndindex(array.shape[:depth]), page_tags, strict=True):
+        part = array[index]
         extratags = [(*tag, tag[0] in _FIRST_PAGE_ONLY) for tag in (*first_tags, *tags)]
         data = streamed(part, arguments, native.byte_order) if is_lazy(part) else arguments | {"data": part}
         file.write(software=False, extratags=extratags, **data)
@@ -94,7 +119,7 @@ def _new_storage(picture: Picture) -> TiffStorage:
     metadata, samples = picture.metadata, picture.pixels.shape[-1]
     axes = picture.frame_axes + ("YXS" if samples > 1 else "YX")
     arguments: dict[str, Any] = {"photometric": _PHOTOMETRIC[picture.color], "compression": "zlib"}
-    arguments["metadata"] = {"axes": axes} if picture.frame_axes else None
+    arguments["metadata"] = None
     if is_lazy(picture.pixels):
         arguments["tile"] = (256, 256)
     if samples > 1:
@@ -125,4 +150,7 @@ def _new_storage(picture: Picture) -> TiffStorage:
         tags[storage.ICC] = (storage.ICC, _UNDEFINED, len(metadata.icc), metadata.icc)
     if metadata.xmp:
         tags[storage.XMP] = (storage.XMP, _BYTE, len(metadata.xmp), metadata.xmp)
-    return TiffStorage(axes, picture.size[::-1], [list(tags.values())], arguments, order)
+    if metadata.gaps and (gap := metadata.gaps.first(picture.pixels.dtype)) is not None:
+        tags[storage.NODATA] = (storage.NODATA, _ASCII, 0, repr(gap))
+    shaped = {"axes": axes} if picture.frame_axes else None
+    return TiffStorage(axes, [list(tags.values())], arguments, order, shaped=shaped)

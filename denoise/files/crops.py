@@ -1,0 +1,25 @@
+"""Cutting a picture to a region, without the metadata that is true of the whole picture alone."""
+
+from dataclasses import replace
+
+from denoise.files import exif, xmp
+from denoise.files.orientation import cut
+from denoise.files.picture import Picture
+from denoise.files.table import Format
+from denoise.image.region import Region
+
+
+def crop_picture(picture: Picture, region: Region, format: Format) -> Picture:
+    """`format` is the one that the picture was read from, and `region` counts in stored pixels."""
+    if region == picture.bounds:
+        return picture
+    picture = replace(picture, pixels=cut(picture.pixels, region))
+    metadata = picture.metadata
+    if metadata.exif:
+        metadata = replace(metadata, exif=exif.with_size(metadata.exif, picture.size))
+    if metadata.xmp and (packet := xmp.without_regions(metadata.xmp)) != metadata.xmp:
+        metadata = replace(metadata, xmp=packet).losing(["regions marked in XMP"])
+    if metadata.native and (without_places := getattr(format.codec(), "without_places", None)):
+        native, names = without_places(metadata.native)
+        metadata = replace(metadata, native=native).losing(names)
+    return replace(picture, metadata=metadata)

@@ -1,0 +1,33 @@
+"""Walking a JPEG stream, in a file of its own or inside other data."""
+
+import re
+from collections.abc import Iterator
+
+END, _SCAN = 0xD9, 0xDA
+FRAME_HEADERS = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
+_MARKER = re.compile(rb"\xff[^\x00\x01\xd0-\xd7\xff]")  # the others stand among coded pixels, with no length
+
+
+def walk(data: bytes, start: int = 0) -> Iterator[tuple[int, int, int]]:
+    """Yield each segment's marker and where its content starts and stops, up to `END` if there is one."""
+    position = start + 2
+    while found := _MARKER.search(data, position):
+        marker, position = found[0][1], found.end()
+        if marker == END:
+            yield END, position, position
+            return
+        stop = position + int.from_bytes(data[position : position + 2])
+        yield marker, position + 2, stop
+        position = stop
+
+
+def end_of(data: bytes, start: int) -> int | None:
+    """Where the JPEG at `start` ends, or None if these bytes only happen to begin like one."""
+    segments, position, has_frame = walk(data, start), start + 2, False
+    for marker, begin, stop in segments:
+        if begin != position + 4:
+            break
+        if marker == _SCAN and has_frame:
+            return next((stop for marker, _, stop in segments if marker == END), len(data))
+        position, has_frame = stop, has_frame or marker in FRAME_HEADERS
+    return None
