@@ -1,12 +1,11 @@
 """The `denoise` command. Modules here import numerical libraries inside functions, so that help is quick."""
 
 import sys
-from collections.abc import Sequence
 
-from denoise.cli.interrupt import run_interruptibly
+STOPPED = "Stopped. No unfinished file was kept.\n"
 
 
-def main(argv: Sequence[str] | None = None) -> int:
+def main(argv: list[str] | tuple[str, ...] | None = None) -> int:
     """Run the command and return its exit status."""
 
     def work() -> int:
@@ -14,4 +13,10 @@ def main(argv: Sequence[str] | None = None) -> int:
 
         return run(list(sys.argv[1:] if argv is None else argv) or ["--help"])
 
-    return run_interruptibly(work)
+    try:
+        from denoise.cli.interrupt import run_interruptibly
+
+        return run_interruptibly(work)
+    except KeyboardInterrupt:  # before its handler stood
+        print(STOPPED, end="", file=sys.stderr)
+        return 130

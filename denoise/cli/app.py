@@ -4,6 +4,8 @@ import logging
 import os
 import sys
 import warnings
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from cyclopts import App, CycloptsError, Parameter
@@ -23,6 +25,7 @@ def run(tokens: list[str]) -> int:
     # What these libraries log about odd files is either harmless or raised as an error of ours.
     for name in ("imagecodecs", "tifffile", "tifftools", "PIL"):
         logging.getLogger(name).setLevel(logging.CRITICAL)
+    _stand_in_for_closed_streams()
     app = _build_app()
     try:
         if _starts_with_file_named_like_command(app, tokens):
@@ -30,18 +33,40 @@ def run(tokens: list[str]) -> int:
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning
             warnings.filterwarnings("ignore", "Glyph .* missing from font|Sending large graph")
-            return app(tokens) or 0
+            status = app(tokens) or 0
+        sys.stdout.flush()
+        return status
     except CycloptsError as error:
         command = f" {tokens[0]}" if tokens[0] in _COMMANDS else ""
         terminal.error(f"{' '.join(str(error).split())} See: denoise{command} --help")
         return _MISUSED
-    except BrokenPipeError:  # the reader, such as `head`, has seen enough
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (ValueError, OSError) as error:
-        terminal.error(error)
+        with suppress(OSError):  # stderr may lead into the same pipe
+            terminal.error(_output_failure(error) or error)
     except MemoryError:
         terminal.error("out of memory; free some, or use a smaller image")
     return _FAILED
+
+
+def _stand_in_for_closed_streams() -> None:
+    """This also takes their descriptors, which an output file would get otherwise."""
+    closed = [name for name in ("stdin", "stdout", "stderr") if getattr(sys, name) is None]
+    for name in closed:
+        setattr(sys, name, Path(os.devnull).open("r+", encoding="utf-8"))  # noqa: SIM115
+    if "stdout" in closed:
+        terminal.warning("standard output is closed, so no results are printed; open it to see them")
+
+
+def _output_failure(error: Exception) -> str | None:
+    """Word the error if it is stdout's, and keep Python from meeting it again on its way out."""
+    try:
+        sys.stdout.flush()
+        if not isinstance(error, BrokenPipeError):
+            return None
+    except OSError:
+        pass
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    return f"standard output cannot be written ({getattr(error, 'strerror', error)}); send it to a file"
 
 
 def _show_warning(message: Warning | str, category: type[Warning], *place: Any, **more: Any) -> None:

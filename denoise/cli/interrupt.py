@@ -9,6 +9,8 @@ from concurrent.futures import Future
 from contextlib import suppress
 from typing import NoReturn
 
+from denoise.cli import STOPPED
+
 
 def run_interruptibly(work: Callable[[], int]) -> int:
     """Run `work` on another thread, and end the process cleanly on Ctrl-C or a request to terminate.
@@ -48,5 +50,5 @@ def _stop(number: int, frame: object) -> NoReturn:
         abandon_writes()
     with suppress(OSError):
         restore = b"\r\x1b[K\x1b[?25h" if os.isatty(2) else b""  # the progress bar hides the cursor
-        os.write(2, restore + b"Stopped. No unfinished file was kept.\n")
+        os.write(2, restore + STOPPED.encode())
     os._exit(128 + number)
