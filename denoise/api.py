@@ -3,13 +3,15 @@
 import math
 import os
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from denoise.image.image import Image
 from denoise.image.layout import ChannelAxis, Channels, Layout, as_array
+from denoise.image.lazy import is_lazy
 from denoise.model import Model, fit_model
 from denoise.noise.model import NoiseModel
 from denoise.notices import Progress, no_progress, warn
@@ -22,9 +24,10 @@ from denoise.steps.training_set import learn_from_images
 def denoise(
     image: ArrayLike,
     *,
-    sigma: float | None = None,
+    sigma: float | ArrayLike | None = None,
     noise: NoiseModel | None = None,
     strength: float = 1.0,
+    luma_strength: float = 1.0,
     color_strength: float = 1.0,
     preset: str | Preset = "balanced",
     dictionary: Dictionary | str | os.PathLike[str] | None = None,
@@ -32,6 +35,7 @@ def denoise(
     channels: Channels = "auto",
     value_range: tuple[float, float] | None = None,
     mask: ArrayLike | None = None,
+    dtype: DTypeLike | None = None,
     seed: int = 0,
     workers: int | None = None,
     progress: Progress | None = None,
@@ -43,14 +47,15 @@ def denoise(
     image : array_like of integers or floats
         (height, width) or (height, width, channels); other shapes need `channel_axis`. It is not changed.
         A Dask array is fitted on a bounded sample, and gives a lazy Dask array.
-    sigma : float, optional
-        The deviation of white noise, in the image's own units. By default the noise is estimated.
+    sigma : float or array_like, optional
+        The deviation of white noise, in the image's own units; an array, shaped like `mask`, gives each
+        pixel's. By default the noise is read at each place.
     noise : NoiseModel, optional
-        From `estimate_noise`, in place of `sigma`.
+        From `estimate_noise` or `NoiseModel.from_sensor`, in place of `sigma`.
     strength : float
         0 returns the input, less than 1 leaves grain, and more than 1 smooths further.
-    color_strength : float
-        Multiplies `strength` for the colour differences alone.
+    luma_strength, color_strength : float
+        Multiply `strength` for brightness, and for the colour differences, alone.
     preset : "paper", "fast", "balanced", "best" or Preset
     dictionary : Dictionary or path, optional
         Atoms to use in place of learning them.
@@ -66,6 +71,8 @@ def denoise(
         by it. By default 8-bit data spans its type, and other data a range fitted to the picture.
     mask : array_like of bool, optional
         True at valid pixels. Masked and non-finite pixels, and those under zero alpha, stay as they are.
+    dtype : dtype, optional
+        The result's type, by default the image's. A float type keeps the units and does not round.
     seed : int
         Chooses the patches to learn from.
     workers : int, optional
@@ -85,17 +92,20 @@ def denoise(
     True
     """
     image = as_array(image)
-    model = fit_quietly(**locals())
+    arguments = dict(locals())
+    del arguments["dtype"]
+    model = fit_quietly(**arguments)
     warn(model.notices)
-    return model.apply(image, mask=mask, workers=workers, progress=progress)
+    return model.apply(image, mask=mask, dtype=dtype, workers=workers, progress=progress)
 
 
 def fit(
     image: ArrayLike,
     *,
-    sigma: float | None = None,
+    sigma: float | ArrayLike | None = None,
     noise: NoiseModel | None = None,
     strength: float = 1.0,
+    luma_strength: float = 1.0,
     color_strength: float = 1.0,
     preset: str | Preset = "balanced",
     dictionary: Dictionary | str | os.PathLike[str] | None = None,
@@ -109,7 +119,7 @@ def fit(
 ) -> Model:
     """Estimate an image's noise and learn its dictionary, from about a megapixel of it at most.
 
-    The arguments are those of `denoise`, which is `fit(image, ...).apply(image)`.
+    The arguments are those of `denoise` but `dtype`, and that is `fit(image, ...).apply(image)`.
     """
     model = fit_quietly(**locals())
     warn(model.notices)
@@ -174,16 +184,24 @@ def fit_quietly(
     **given: Any,
 ) -> Model:
     """`fit` for callers that pass on the model's notices themselves. The other arguments are `Options`."""
+    deviations = _as_deviations(given.pop("sigma")) if np.ndim(given.get("sigma", 0)) else None
     options, array = Options(**given), as_array(image)
-    if noise is not None and options.sigma is not None:
+    if noise is not None and not (options.sigma is None and deviations is None):
         raise ValueError("give sigma or noise, not both")
     if not isinstance(noise, NoiseModel | None):
         raise ValueError(
             f"noise must come from estimate_noise, not be a {type(noise).__name__}; a number goes in sigma"
         )
     layout = Layout.of(array, channel_axis, channels)
-    source = layout.image(array, mask, value_range=_as_range(value_range))
-    return fit_model(source, layout, options, progress or no_progress, noise)
+    source = layout.image(array, mask, deviations, value_range=_as_range(value_range))
+    return replace(fit_model(source, layout, options, progress or no_progress, noise), sigma=deviations)
+
+
+def _as_deviations(sigma: Any) -> Any:
+    deviations = sigma if is_lazy(sigma) else np.asarray(sigma)
+    if deviations.dtype.kind not in "iuf" or (not is_lazy(sigma) and (deviations < 0).any()):
+        raise ValueError("an array as sigma must hold deviations, which are numbers of 0 or more")
+    return deviations
 
 
 def _with_masks(images: Iterable[ArrayLike], masks: Iterable[Any] | None) -> Iterator[tuple[ArrayLike, Any]]:

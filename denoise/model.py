@@ -10,21 +10,24 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from denoise.execute.blocks import as_dask_array
+from denoise.execute.blocks import Block, as_dask_array
 from denoise.execute.pool import Pool, worker_count
 from denoise.image.image import Image
 from denoise.image.layout import Layout, as_array
 from denoise.image.lazy import is_lazy
 from denoise.image.region import Region
 from denoise.noise.model import NoiseModel
-from denoise.notices import Notice, Progress, no_progress
+from denoise.notices import Notice, Progress, no_progress, warn
 from denoise.options import Options
 from denoise.pipeline import Pipeline
 from denoise.presets import as_preset
 from denoise.sparse.dictionary import Dictionary
 from denoise.sparse.ksvd import Iteration
-from denoise.steps.measuring import find_noise, picture_span
+from denoise.steps.measuring import ROUNDING, find_noise, suffers_from_rounding
+from denoise.steps.noise_map import NoiseMap
 from denoise.steps.sampling import take_sample
+from denoise.steps.tuning import strengths_of
+from denoise.steps.units import NoiseUnits
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -41,6 +44,12 @@ class Model:
     value_range: tuple[float, float] | None
     notices: tuple[Notice, ...] = ()
     """What the fit has to tell the user."""
+    rounding_notices: tuple[Notice, ...] = ()
+    """The same, if the result is to be integers."""
+    maps: tuple[NoiseMap, ...] = ()
+    """One for each group of channels that has noise."""
+    sigma: Any = None
+    """Each pixel's deviation, if it was declared so. The model then serves only images of that shape."""
 
     @property
     def dictionary(self) -> Dictionary | None:
@@ -77,53 +86,68 @@ class Model:
             The result's type, by default the image's. A float type keeps the units and does not round.
         """
         array = as_array(image)
-        source = self.layout.image(array, mask, value_range=self.value_range)
+        source = self.layout.image(array, mask, self.sigma, value_range=self.value_range)
         region = source.bounds if crop is None else _checked_crop(crop, source.bounds)
         dtype = array.dtype if dtype is None else np.dtype(dtype)
         if dtype != array.dtype and dtype.kind != "f":
             raise ValueError(f"dtype must be a float type or the image's own, not {dtype}")
-        if is_lazy(array):
-            planes = as_dask_array(
-                Denoising(self.pipelines, dtype, worker_count(workers or 1)), source, dtype
-            )
+        warn(() if dtype.kind == "f" else self.rounding_notices)
+        return self._run(Denoising(self.pipelines, dtype, workers), source, region, progress or no_progress)
+
+    def noise_map(
+        self, image: ArrayLike, *, mask: ArrayLike | None = None, workers: int | None = None
+    ) -> Any:
+        """The noise's deviation at each pixel, in the image's shape and units. It is 0 for alpha."""
+        array = as_array(image)
+        source = self.layout.image(array, mask, self.sigma)
+        work = _Mapping(self.maps, np.result_type(array.dtype, np.float32), workers)
+        return self._run(work, source, source.bounds, no_progress)
+
+    def _run(self, work: "Denoising", source: Image, region: Region, progress: Progress) -> Any:
+        if is_lazy(source.values):
+            planes = as_dask_array(replace(work, workers=worker_count(work.workers or 1)), source, work.dtype)
             return self.layout.as_given(planes[..., *region.slices])
-        report = progress or no_progress
-        planes = Denoising(self.pipelines, dtype, workers)(
-            source, region, lambda done: report("denoising", done)
-        )
-        return self.layout.as_given(planes).astype(dtype, order="C", copy=False)
+        planes = Block((), region, source).run(work, lambda done: progress("denoising", done))
+        return self.layout.as_given(planes).astype(work.dtype, order="C", copy=False)
 
     def count_atoms(self, image: ArrayLike, corners: ArrayLike) -> np.ndarray:
-        """How many atoms code the patches of a single frame whose top left (row, column) are `corners`."""
+        """How many atoms code the patches of a single frame whose top left (row, column) are `corners`.
+
+        The noise is taken to be the same everywhere.
+        """
         source, positions = self.layout.image(as_array(image)), np.asarray(corners).reshape(-1, 2)
         if not self.pipelines or not len(positions):
             return np.zeros(len(positions), np.int32)
         pipeline = self.pipelines[0]
-        coder, units = pipeline.coders[0], pipeline.units
+        coder, units = pipeline.coders[0], pipeline.noise_map.units
         rows, columns = (
             np.add.outer(positions[:, axis], np.arange(coder.size)).clip(0, length - 1)
             for axis, length in enumerate(source.bounds.shape)
         )
-        patches = np.asarray(source.values)[pipeline.channels, rows[:, :, None], columns[:, None, :]]
+        patches = np.asarray(source.values)[
+            pipeline.noise_map.channels, rows[:, :, None], columns[:, None, :]
+        ]
         stacked = patches.reshape(len(patches), -1, coder.size)
-        planes = units.from_pixels(stacked, units.usable(stacked, np.isfinite(stacked).all(axis=0)))
-        return coder.encode(planes, np.arange(len(rows), dtype=np.int32) * coder.size**2)[0].counts
+        planes = units.from_pixels(
+            stacked, units.stabiliser.resolves(stacked, np.isfinite(stacked).all(axis=0))
+        )
+        local = np.ones((len(rows), len(planes)), np.float32)
+        return coder.encode(planes, np.arange(len(rows), dtype=np.int32) * coder.size**2, local)[0].counts
 
 
 @dataclass(frozen=True)
 class Denoising:
     """Pipelines as the work of a block. Channels that none of them has are copied."""
 
-    pipelines: tuple[Pipeline, ...]
+    pipelines: tuple[Pipeline, ...] | tuple[NoiseMap, ...]
     dtype: np.dtype
     workers: int | None
 
-    @property
-    def reach(self) -> int:
-        return max((pipeline.reach for pipeline in self.pipelines), default=0)
+    def reach(self, bounds: Region) -> int:
+        return max((pipeline.reach(bounds) for pipeline in self.pipelines), default=0)
 
     def __call__(self, image: Image, region: Region, progress: Callable[[float], None]) -> np.ndarray:
-        result = image.values[..., *region.inside(image.covered)].astype(self.dtype)
+        result = self._blank(image.values[..., *region.inside(image.covered)])
         tasks = (
             task
             for frame in image.frames()
@@ -135,12 +159,28 @@ class Denoising:
             pool.run(tasks, lambda done: progress(round(done / total, 6)))
         return result
 
+    def _blank(self, values: np.ndarray) -> np.ndarray:
+        return values.astype(self.dtype)
+
+
+class _Mapping(Denoising):
+    """Noise maps in place of pipelines."""
+
+    def _blank(self, values: np.ndarray) -> np.ndarray:
+        return np.zeros(values.shape, self.dtype)
+
 
 def fit_model(
     image: Image, layout: Layout, options: Options, progress: Progress, noise: NoiseModel | None = None
 ) -> Model:
     """Fit the channels in the groups of `layout`."""
     as_preset(options.preset)  # A wrong name is refused even where nothing needs denoising.
+    if options.gain is not None:
+        noise = NoiseModel.from_sensor(
+            gain=options.gain, offset=options.offset or 0, read_noise=options.read_noise or 0
+        )
+    sensor = noise.parts[0] if noise and noise.parts[0].is_sensor else None
+    noise = None if sensor else noise
     is_split = options.dictionary is None and _are_separate_measurements(image, layout, noise, options.seed)
     if is_split:
         layout = replace(layout, groups=tuple(slice(index, index + 1) for index in range(3)))
@@ -154,7 +194,7 @@ def fit_model(
             "estimate it on an image of this kind"
         )
 
-    noises, pipelines, notices = [], [], []
+    noises, maps, pipelines, notices, rounding = [], [], [], [], []
     with Pool(options.workers) as pool:
         for index, channels in enumerate(groups):
 
@@ -163,15 +203,20 @@ def fit_model(
 
             report(0)
             sample = take_sample(image, channels, options.seed)
-            span = picture_span(sample, image.value_range)
             # Beside others, a channel that is empty needs no notice.
             sigma = 0 if is_split and sample.is_constant else options.sigma
-            found, doubts = (noise.parts[index], []) if noise else find_noise(sample, sigma, span)
-            noises.append(found)
+            found, doubts = find_noise(sample, noise.parts[index] if noise else sensor or sigma, pool)
+            noises.append(found.noise)
             notices += doubts
-            if found.sigma and options.strength:
-                pipelines.append(Pipeline.fit(channels, sample, found, span, options, pool, report))
-    return Model(NoiseModel(tuple(noises)), layout, tuple(pipelines), image.value_range, tuple(notices))
+            if not found.noise.sigma:
+                continue
+            maps.append(NoiseMap(channels, found.noise, NoiseUnits(found.stabiliser), found.reader))
+            if strengths_of(options, width).any():
+                factors = maps[-1].of_sample(sample, found.variances)
+                pipelines.append(Pipeline.fit(maps[-1], sample, factors, options, pool, report))
+                rounding += [ROUNDING] * suffers_from_rounding(sample)
+    told = tuple(notices), tuple(rounding[:1])
+    return Model(NoiseModel(tuple(noises)), layout, tuple(pipelines), image.value_range, *told, tuple(maps))
 
 
 def _are_separate_measurements(image: Image, layout: Layout, noise: NoiseModel | None, seed: int) -> bool:

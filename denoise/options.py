@@ -30,7 +30,13 @@ class Options:
         "The balance of speed and quality; paper is Elad and Aharon's method as published.")
     sigma: float | None = _option(None, "Denoising",
         "Deviation of white noise, in the image's own units. By default the noise is measured.", lowest=0)
+    gain: float | None = _option(None, "Denoising",
+        "Declare a sensor: variance = gain × (value − offset) + read noise², in the file's units.", lowest=0)
+    offset: float | None = _option(None, "Denoising", "With --gain: the value in the dark.", lowest=-math.inf)
+    read_noise: float | None = _option(None, "Denoising", "With --gain: the deviation in the dark.", lowest=0)
     strength: float = _option(1, "Denoising", "Scales all denoising; 0 returns the input.", lowest=0)
+    luma_strength: float = _option(1, "Denoising",
+        "Multiplies the strength for brightness noise alone; below 1 keeps grain.", lowest=0)
     color_strength: float = _option(1, "Denoising",
         "Multiplies the strength for colour noise alone.", lowest=0)
     dictionary: "Dictionary | str | os.PathLike[str] | None" = _option(None, "Denoising",
@@ -68,6 +74,11 @@ class Options:
                 check_number(each.name, value, **each.metadata["limits"])
             if each.type == Path | None:
                 object.__setattr__(self, each.name, Path(value))
+        for name in "offset", "read_noise":
+            if getattr(self, name) is not None and self.gain is None:
+                raise InputError(Option(name), " describes a sensor; give its ", Option("gain"), " too")
+        if self.gain is not None and self.sigma is not None:
+            raise InputError("give ", Option("sigma"), " or ", Option("gain"), ", not both")
         if not self.max_megapixels > 0:
             raise InputError(Option("max_megapixels"), f" must be above 0, not {self.max_megapixels:g}")
         if self.dtype not in (None, "float32"):
@@ -81,13 +92,14 @@ class Options:
 # fmt: on
 
 
-def check_number(name: str, value: Any, lowest: int, highest: float = math.inf, whole: bool = False) -> None:
+def check_number(
+    name: str, value: Any, lowest: float, highest: float = math.inf, whole: bool = False
+) -> None:
     is_number = isinstance(value, numbers.Integral if whole else numbers.Real)
-    if not (is_number and lowest <= value <= highest and value < math.inf):
+    if not (is_number and lowest <= value <= highest and abs(value) < math.inf):
         limits = f"of {lowest} or more" if highest == math.inf else f"from {lowest} to {highest}"
-        raise InputError(
-            Option(name), f" must be a {'whole' if whole else 'finite'} number {limits}, not {value!r}"
-        )
+        kind = f"{'whole' if whole else 'finite'} number{f' {limits}' if lowest > -math.inf else ''}"
+        raise InputError(Option(name), f" must be a {kind}, not {value!r}")
 
 
 def _is_crop(crop: Any) -> bool:

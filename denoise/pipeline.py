@@ -1,8 +1,8 @@
 """The denoiser, for one group of channels.
 
 fit:    a sample and its noise -> the settings for that noise -> a K-SVD dictionary
-apply:  even out the noise -> code patches and average them -> refine groups of similar patches
-        -> merge coarser scales -> give back what was not noise -> back to pixels
+apply:  even out the noise -> read what is left of it at each place -> code patches and average them
+        -> refine groups of similar patches -> merge coarser scales -> undo biases -> back to pixels
 """
 
 from collections.abc import Callable, Iterator
@@ -14,76 +14,105 @@ import numpy as np
 
 from denoise.execute.pool import Pool, Task
 from denoise.execute.stages import Stage, reach_of, tasks
+from denoise.image import holes
 from denoise.image.image import Frame, Image
 from denoise.image.region import Region
-from denoise.noise.model import Noise
+from denoise.noise.cells import BLOCK, CELL
 from denoise.noise.sample import Sample
 from denoise.options import Options
 from denoise.presets import as_preset
 from denoise.sparse.dictionary import Dictionary
 from denoise.sparse.ksvd import Iteration
-from denoise.steps import holes
+from denoise.steps.bias import restore_mean, undo_darkening
 from denoise.steps.coding import PatchCoder, code_patches
-from denoise.steps.give_back import give_back, keep_grain
+from denoise.steps.finishing import DITHER_BLOCK, dither, keep_grain, keep_within
+from denoise.steps.flux import restore_flux
 from denoise.steps.groups import refine
 from denoise.steps.learning import learn_from_sample
+from denoise.steps.noise_map import NoiseMap, at_scale
 from denoise.steps.scales import halve, merge
-from denoise.steps.tuning import Tuning, per_channel
-from denoise.steps.units import NoiseUnits
+from denoise.steps.tuning import Tuning, strengths_of
 
 
 @dataclass(frozen=True, eq=False)
 class Pipeline:
-    channels: slice
-    units: NoiseUnits
+    noise_map: NoiseMap
     tuning: Tuning
+    piles: tuple[float, float]
+    """Values at which the input piles up, and which results are not to pass."""
+    photo_range: tuple[float, float] | None
+    """Black and white, if this is a developed photo with noise enough to have shifted its brightness."""
     dictionary: Dictionary
     history: tuple[Iteration, ...] = ()
 
     @classmethod
     def fit(
-        cls, channels: slice, sample: Sample, noise: Noise, span: float,
+        cls, noise_map: NoiseMap, sample: Sample, factors: np.ndarray,
         options: Options, pool: Pool, progress: Callable[[float], None],
     ) -> "Pipeline":  # fmt: skip
-        units = NoiseUnits(noise, sample.centre)
-        strengths = options.strength * per_channel(1, options.color_strength, len(sample.planes))
-        tuning = Tuning.choose(noise, span, strengths, as_preset(options.preset))
+        noise, preset = noise_map.noise, as_preset(options.preset)
+        tuning = Tuning.choose(noise, sample.span, strengths_of(options, len(sample.planes)), preset)
+        is_shifted = noise.developed and preset.give_back and tuning.level >= preset.darkening_from
+        settled = noise_map, tuning, sample.piles, sample.photo_range if is_shifted else None
         if isinstance(options.dictionary, Dictionary):
-            return cls(channels, units, tuning, options.dictionary)
-        dictionary, history = learn_from_sample(sample, units, tuning, options.seed, pool, progress)
-        return cls(channels, units, tuning, dictionary, history)
+            return cls(*settled, options.dictionary)
+        return cls(
+            *settled,
+            *learn_from_sample(sample, noise_map.units, factors, tuning, options.seed, pool, progress),
+        )
 
     def stages(self, image: Image, frame: Frame) -> Stage:
         """The steps in their order. Nothing is computed yet."""
-        noisy = self.units.even_out(image, frame, self.channels)
-        estimate = self._estimate(noisy, scale=0)
-        estimate = give_back(noisy, estimate, self.tuning)
-        return keep_grain(noisy, estimate, self.tuning.strengths)
+        units, tuning = self.noise_map.units, self.tuning
+        noisy = units.even_out(image, frame, self.noise_map.channels)
+        cells = self.noise_map.cells(image, frame)
+        estimate = self._estimate(noisy, cells, scale=0)
+        if tuning.preset.give_back and tuning.noise.is_white:
+            halfway = tuning.preset.peak_curvature * tuning.variances(0)[0]
+            estimate = restore_flux(noisy, estimate, at_scale(cells, noisy.bounds, 0), halfway)
+        if self.photo_range:
+            estimate = undo_darkening(noisy, estimate, units.stabiliser, self.photo_range)
+        elif tuning.preset.give_back and self.noise_map.may_be_skewed:
+            estimate = restore_mean(noisy, estimate)
+        return estimate
 
-    def _estimate(self, noisy: Stage, scale: int) -> Stage:
-        estimate = code_patches(noisy, self.coders[scale], self.tuning)
+    def _estimate(self, noisy: Stage, cells: Stage, scale: int) -> Stage:
+        factors = at_scale(cells, noisy.bounds, scale)
+        estimate = code_patches(noisy, factors, self.coders[scale], self.tuning)
         for settings in self.tuning.recipe.rounds:
-            estimate = refine(noisy, estimate, settings, self.tuning, scale)
+            estimate = refine(noisy, estimate, factors, settings, self.tuning, scale)
         if scale + 1 < self.tuning.recipe.scales:
             # Coarse scales run far ahead, so reading the image again for them saves much memory.
             coarse = halve(noisy if scale else replace(noisy, kept=False))
-            estimate = merge(estimate, self._estimate(coarse, scale + 1))
+            estimate = merge(estimate, self._estimate(coarse, cells, scale + 1))
         return estimate
 
     def tasks(self, image: Image, frame: Frame, region: Region, result: np.ndarray) -> Iterator[Task]:
         """The tasks that put a frame's `region`, as pixels again, into `result`, which is a copy of it."""
+        units, channels = self.noise_map.units, self.noise_map.channels
 
         def deliver(tile: Region, planes: np.ndarray) -> None:
-            _, valid = self.units.read(image, frame, self.channels, tile)
-            image.store(self.units.to_pixels(planes), valid, result[:, *tile.inside(region)], self.channels)
+            noisy, valid = units.read(image, frame, channels, tile)
+            values = units.to_pixels(planes)
+            keep_within(values, noisy, self.piles)
+            values = keep_grain(values, noisy, valid, self.tuning.strengths)
+            if result.dtype.kind != "f":
+                dither(values, noisy, valid, image.place_of(frame), tile)
+            wanted = tile.clip(region)
+            part = wanted.inside(tile)
+            image.store(values[:, *part], valid[part], result[:, *wanted.inside(region)], channels)
 
-        return tasks(self.stages(image, frame), region, deliver)
+        return tasks(self.stages(image, frame), region.aligned(DITHER_BLOCK).clip(image.bounds), deliver)
 
-    @property
-    def reach(self) -> int:
-        """How far from a pixel its result may read the image."""
+    def reach(self, bounds: Region) -> int:
+        """How far from a pixel its result may read an image of this size."""
+        return max(self._local_reach, self.noise_map.reach(bounds))
+
+    @cached_property
+    def _local_reach(self) -> int:
         vast = Image.whole(np.broadcast_to(np.uint8(0), (1, 2**21, 2**21)))
-        return holes.REACH + reach_of(self.stages(vast, ()), 2**self.tuning.recipe.scales)
+        period = max(2**self.tuning.recipe.scales, BLOCK)
+        return holes.REACH + DITHER_BLOCK + CELL + reach_of(self.stages(vast, ()), period)
 
     @cached_property
     def coders(self) -> list[PatchCoder]:

@@ -50,6 +50,11 @@ class Recipe(NamedTuple):
     """or when an atom would gain less than this many noise variances."""
     scales: int
     rounds: tuple[Round, ...]
+    floor: float = 0.1
+    chroma_floor: float = 1
+    chroma: float = 1
+    coarse: float = 1
+    coarse_chroma: float = 1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,24 +81,11 @@ class Preset:
     """A group becomes its mean where the estimate's has less energy than this share of the ridge."""
     peak_curvature: float = 0.015
     """The mean squared curvature, in noise variances, at which half of the removed mean goes back."""
-    detail_cutoff: float = 0.22
-    """With correlated noise, detail is what lies above this many cycles per pixel."""
-    detail_margins: tuple[float, float] = (1.1, 1.8)
-    """It goes back where it is this many times the noise: without compression, and with much."""
     channel_floor: float = 0.1
     """No channel's white noise counts as less than this share of the strongest: grey RGB has no chroma."""
 
-    # Camera noise is uneven and not Gaussian, and assuming too little costs more than assuming too much.
-    spectrum_floors: tuple[float, float] = (0.31, 0.55)
-    """In luma and in chroma, no frequency counts as weaker than this share of luma's strongest."""
-    fine_margins: tuple[float, float] = (1.05, 0.75)
-    """Factors on the deviations of luma and chroma at full size."""
-    coarse_margins: tuple[float, float] = (0.95, 1.05)
-    """The same, at the halved scales."""
-    steepness_power: float = 0.3
-    """A further factor: luma's strongest deviation over its mean one, to this power."""
-    steepest: float = 2.0
-    """The limit of that ratio."""
+    darkening_from: float = 4.0
+    """From this noise level on, the shift in brightness that noise left in a developed photo is undone."""
 
     collected_patches: int = 60_000
     """How many `learn_dictionary` keeps of all its images."""
@@ -109,9 +101,9 @@ class Preset:
         )
         _require(min(self.iterations, self.fidelity) >= 0, "iterations and fidelity must be 0 or more")
         _require(self.update in get_args(Update), f"update must be one of {get_args(Update)}")
-        divisors = self.peak_curvature, self.channel_floor, self.steepest, *self.spectrum_floors
         _require(
-            min(*divisors, *self.fine_margins, *self.coarse_margins) > 0, "floors and margins must be above 0"
+            min(self.peak_curvature, self.channel_floor) > 0,
+            "peak_curvature and channel_floor must be above 0",
         )
         for recipe in self.recipes:
             _require(2 <= recipe.patch <= MAX_SIDE, f"patch must be 2 to {MAX_SIDE}")

@@ -19,11 +19,11 @@ _LEAST_RIDGE = 2e-4
 
 def filter_groups(
     pilot: np.ndarray, target: np.ndarray, groups: np.ndarray, sums: np.ndarray, *,
-    size: int, ridge: float, flat: float, target_variance: float, project: bool,
+    size: int, ridges: np.ndarray, flat: float, target_variance: float, project: bool,
 ) -> None:  # fmt: skip
     """Filter every group of `target`, and add the weighted patches to sums[:-1] and the weights to sums[-1].
 
-    A group whose pilot has less energy than `flat` × `ridge` is replaced by its mean. Otherwise a patch
+    A group whose pilot has less energy than `flat` × its ridge is replaced by its mean. Otherwise a patch
     weighs 1 / (1 + group size × noise left), where the target's noise has `target_variance`.
     """
     count, length = groups.shape[1], padded(len(pilot) * size**2)
@@ -31,7 +31,13 @@ def filter_groups(
     # The extra row holds the mean, and takes what `gather` writes past the end.
     patches, squares = zeros((3, count + 1, length)), zeros((3, count, count))
     scratch = *patches, zeros((length, count)), *squares, zeros((count,))
-    numbers = int(size), float(ridge), float(flat), float(target_variance), bool(project)
+    numbers = (
+        int(size),
+        np.ascontiguousarray(ridges, float).reshape(len(groups)),
+        float(flat),
+        float(target_variance),
+        bool(project),
+    )
     with adding_to(sums, groups, size) as into:
         _filter(with_room(pilot, end), with_room(target, end), groups, into, *numbers, *scratch)
 
@@ -39,7 +45,7 @@ def filter_groups(
 @kernel
 def _filter(
     pilot: np.ndarray, target: np.ndarray, groups: np.ndarray, sums: np.ndarray,
-    size: int, ridge: float, flat: float, target_variance: float, project: bool,
+    size: int, ridges: np.ndarray, flat: float, target_variance: float, project: bool,
     x: np.ndarray, z: np.ndarray, result: np.ndarray, transposed: np.ndarray,
     inverse: np.ndarray, mixing: np.ndarray, scratch: np.ndarray, weights: np.ndarray,
 ) -> None:  # fmt: skip
@@ -47,7 +53,7 @@ def _filter(
     depth = len(pilot) * size * size
     one = splat(np.float32(1))
     for index in range(len(groups)):
-        corners = groups[index]
+        corners, ridge = groups[index], ridges[index]
         gather(pilot, corners, size, x)
         energy = _centre(x)
         gather(target, corners, size, z)

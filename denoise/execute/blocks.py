@@ -26,8 +26,7 @@ _MOST_BYTES = 2**25
 class Work(Protocol):
     """Gives a region's planes from the pixels within `reach` of it, in a number of threads."""
 
-    @property
-    def reach(self) -> int: ...
+    def reach(self, bounds: Region) -> int: ...
     @property
     def workers(self) -> int | None: ...
     def __call__(self, image: Image, region: Region, progress: Callable[[float], None]) -> np.ndarray: ...
@@ -40,9 +39,10 @@ class Block:
     window: Image  # perhaps still on disk
 
     def run(self, work: Work, progress: Callable[[float], None] = lambda fraction: None) -> np.ndarray:
-        return work(
-            replace(self.window, values=load(self.window.values, work.workers)), self.region, progress
-        )
+        arrays: dict[str, Any] = {
+            name: load(array, work.workers) for name, array in self.window.arrays.items()
+        }
+        return work(replace(self.window, **arrays), self.region, progress)
 
 
 Spread = Callable[[Callable[[Block], np.ndarray], Iterable[Block]], Iterator[tuple[Block, np.ndarray]]]
@@ -59,7 +59,7 @@ def run_blocks(
         # Pixels that are in memory travel with their tasks, which Dask wants small.
         side = LONGEST_SIDE if is_lazy(image.values) else LONGEST_SIDE // 2
         side = min(side, max(1, math.isqrt(_MOST_BYTES // (image.values.shape[-3] * image.values.itemsize))))
-        cells, reach = itertools.product(*_runs(region, side)), work.reach
+        cells, reach = itertools.product(*_runs(region, side)), work.reach(image.bounds)
         regions = [Region(top, left, bottom, right) for (top, bottom), (left, right) in cells]
         blocks = (
             Block(frame, each, image.window(frame, each.grow(reach)))
@@ -85,15 +85,16 @@ def as_dask_array(work: Work, image: Image, dtype: np.dtype) -> Any:
     """The planes of a whole lazy image, with a chunk for each block."""
     import dask.array as da
 
-    reach = work.reach
+    reach = work.reach(image.bounds)
     # Dask takes a block's margin from its next neighbours only.
     runs = _runs(image.bounds, max(LONGEST_SIDE, 2 * reach))
     sides = [tuple(stop - start for start, stop in axis) for axis in runs]
     chunks = (*[(1,) * count for count in image.frame_shape], (image.values.shape[-3],), *sides)
     depth = {len(chunks) - 2 + axis: reach * (len(sides[axis]) > 1) for axis in range(2)}
-    arrays = [image.values] if image.mask is None else [image.values, _lazy_mask(image.mask, chunks)]
+    arrays = [_as_lazy(array, chunks) for array in image.arrays.values()]
     grown = [da.overlap.overlap(each.rechunk(chunks), depth, "none", allow_rechunk=False) for each in arrays]
-    task = partial(_run_chunk, work, replace(image, values=None, mask=None), runs, reach)
+    nothing: dict[str, Any] = dict.fromkeys(image.arrays)
+    task = partial(_run_chunk, work, replace(image, **nothing), list(nothing), runs, reach)
     return da.map_blocks(task, *grown, chunks=chunks, meta=image.values._meta.astype(dtype), token="denoise")
 
 
@@ -105,23 +106,28 @@ def _runs(region: Region, side: int) -> tuple[_Runs, _Runs]:
 
 
 def _run_chunk(
-    work: Work, image: Image, runs: tuple[_Runs, _Runs], reach: int,
-    values: np.ndarray, mask: np.ndarray | None = None, *, block_id: tuple[int, ...],
+    work: Work, image: Image, names: list[str], runs: tuple[_Runs, _Runs], reach: int,
+    *arrays: Any, block_id: tuple[int, ...],
 ) -> np.ndarray:  # fmt: skip
     (top, bottom), (left, right) = runs[0][block_id[-2]], runs[1][block_id[-1]]
     region = Region(top, left, bottom, right)
-    window = replace(image, values=values, mask=mask, covered=region.grow(reach).clip(image.bounds))
+    window = replace(
+        image,
+        **dict(zip(names, arrays, strict=True)),
+        covered=region.grow(reach).clip(image.bounds),
+        first_frame=sum(block_id[:-3]),
+    )
     return Block((), region, window).run(work)
 
 
-def _lazy_mask(mask: Any, chunks: tuple[tuple[int, ...], ...]) -> Any:
+def _as_lazy(array: Any, chunks: tuple[tuple[int, ...], ...]) -> Any:
     import dask.array as da
 
-    if not isinstance(mask, np.ndarray):
-        return mask
-    # Dask would copy and hash a mask that all frames or channels share once for each of them.
-    own = mask[*(slice(None) if stride else slice(1) for stride in mask.strides)]
+    if not isinstance(array, np.ndarray):
+        return array
+    # Dask would copy and hash an array that all frames or channels share once for each of them.
+    own = array[*(slice(None) if stride else slice(1) for stride in array.strides)]
     own_chunks = [
         sizes if sum(sizes) == length else (1,) for sizes, length in zip(chunks, own.shape, strict=True)
     ]
-    return da.broadcast_to(da.from_array(own, chunks=own_chunks), mask.shape, chunks=chunks)
+    return da.broadcast_to(da.from_array(own, chunks=own_chunks), array.shape, chunks=chunks)

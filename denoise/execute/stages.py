@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from denoise.execute.pool import Task
-from denoise.execute.tiles import strips, tiles
+from denoise.execute.tiles import TILE, strips, tiles
 from denoise.image.region import Region
 
 
@@ -33,6 +33,7 @@ class Stage:
     spill: int = 0
     kept: bool = True
     rescale: Callable[[Region], Region] | None = None
+    tile: tuple[int, int] = TILE
 
     def needs(self, region: Region) -> Region:
         return (self.rescale(region) if self.rescale else region).grow(self.margin)
@@ -81,7 +82,7 @@ class _Schedule:
         """How to get the stage's values in `region`. Tasks that must finish first are added to `needs`."""
         inner = region.clip(stage.bounds)
         if stage.kept:
-            touched = tiles(inner.grow(stage.spill).clip(stage.bounds), self._extents[stage])
+            touched = tiles(inner.grow(stage.spill).clip(stage.bounds), self._extents[stage], stage.tile)
             parts = [(tile.grow(stage.spill), self._task(stage, tile)) for tile in touched]
             needs.extend(task for _, task in parts)
             read: Reader = partial(_assemble, inner, parts)

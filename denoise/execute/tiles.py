@@ -4,17 +4,19 @@ from itertools import pairwise
 
 from denoise.image.region import Region
 
-_ROWS, _COLUMNS = 128, 512
+_COLUMNS = 512
+TILE = 128, _COLUMNS
 """A tile's size. Larger ones waste less on margins, but each stage runs a row of them ahead of the next."""
 _TILES_ACROSS_STRIP = 6
 """Neighbouring strips both compute the margin between them, so narrow ones waste work."""
 
 
-def tiles(region: Region, within: Region) -> list[Region]:
+def tiles(region: Region, within: Region, size: tuple[int, int] = TILE) -> list[Region]:
     """The tiles that `region` touches, in reading order, each cut to `within`."""
-    tops = range(region.top // _ROWS * _ROWS, region.bottom, _ROWS)
-    lefts = range(region.left // _COLUMNS * _COLUMNS, region.right, _COLUMNS)
-    return [Region(top, left, top + _ROWS, left + _COLUMNS).clip(within) for top in tops for left in lefts]
+    rows, columns = size
+    tops = range(region.top // rows * rows, region.bottom, rows)
+    lefts = range(region.left // columns * columns, region.right, columns)
+    return [Region(top, left, top + rows, left + columns).clip(within) for top in tops for left in lefts]
 
 
 def strips(region: Region) -> list[Region]:

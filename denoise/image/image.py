@@ -24,9 +24,11 @@ class Image:
     bounds: Region
     covered: Region
     mask: Any = None  # true where valid, in the shape of the values
+    deviations: Any = None  # of the noise, in the shape of the values, where the user has declared them
     alpha: int | None = None  # the channel under whose zeros the others are missing
     premultiplied: int = 0  # how many channels, from the first, have been multiplied by alpha
     gaps: Gaps | None = None
+    first_frame: int = 0  # the `place_of` the first frame that the arrays hold
     value_range: tuple[float, float] | None = None  # black and white, if they are known
 
     @classmethod
@@ -38,15 +40,29 @@ class Image:
     def frame_shape(self) -> tuple[int, ...]:
         return self.values.shape[:-3]
 
+    @property
+    def arrays(self) -> dict[str, Any]:
+        """The fields that hold something for each value."""
+        fields = {"values": self.values, "mask": self.mask, "deviations": self.deviations}
+        return {name: array for name, array in fields.items() if array is not None}
+
     def frames(self) -> Iterator[Frame]:
         return np.ndindex(self.frame_shape)
+
+    def place_of(self, frame: Frame) -> int:
+        """The sum of a frame's indices in the whole image."""
+        return self.first_frame + sum(frame)
 
     def window(self, frame: Frame, region: Region) -> "Image":
         """What one frame has of `region`. Nothing is read."""
         covered = region.clip(self.bounds)
         index = *frame, slice(None), *covered.inside(self.covered)
-        mask = None if self.mask is None else self.mask[index]
-        return replace(self, values=self.values[index], mask=mask, covered=covered)
+        return replace(
+            self,
+            covered=covered,
+            first_frame=self.place_of(frame),
+            **{name: array[index] for name, array in self.arrays.items()},
+        )
 
     def read(self, frame: Frame, channels: slice, region: Region) -> tuple[np.ndarray, np.ndarray]:
         """The planes of some channels, and where all of them are valid."""

@@ -50,8 +50,8 @@ class Layout:
             raise ValueError(f'{count} channels cannot be RGB; pass channels="independent"')
         return cls.split(axis, count, rgb=count > 2, alpha=count - 1 if count in (2, 4) else None)
 
-    def image(self, array: Any, mask: Any = None, **fields: Any) -> Image:
-        """View an array, and a mask with or without its channels, as an `Image` with these `fields`."""
+    def image(self, array: Any, mask: Any = None, deviations: Any = None, **fields: Any) -> Image:
+        """View an array as an `Image` with these `fields`. The other arrays may lack its channels."""
         axis = self.channel_axis
         if axis is not None and (array.ndim < max(3, -axis) or array.shape[axis] != self.channel_count):
             raise ValueError(
@@ -59,17 +59,26 @@ class Layout:
                 f"not for shape {array.shape}; fit another"
             )
         values = self.planes_first(array)
-        if mask is not None:
-            mask = mask if is_lazy(mask) else np.asarray(mask)
-            if mask.shape == array.shape:
-                mask = self.planes_first(mask)
-            elif mask.shape in (values.shape[:-3] + values.shape[-2:], values.shape[-2:]):
-                mask = np.broadcast_to(mask[..., None, :, :], values.shape)
-            else:
-                raise ValueError(
-                    f"mask must have the shape {array.shape}, with or without its channels, not {mask.shape}"
-                )
-        return Image.whole(values, mask=mask, alpha=self.alpha, **fields)
+
+        def like_values(name: str, given: Any) -> Any:
+            if given is None:
+                return None
+            given = given if is_lazy(given) else np.asarray(given)
+            if given.shape == array.shape:
+                return self.planes_first(given)
+            if given.shape in (values.shape[:-3] + values.shape[-2:], values.shape[-2:]):
+                return np.broadcast_to(given[..., None, :, :], values.shape)
+            raise ValueError(
+                f"{name} must have the shape {array.shape}, with or without its channels, not {given.shape}"
+            )
+
+        return Image.whole(
+            values,
+            mask=like_values("mask", mask),
+            deviations=like_values("sigma", deviations),
+            alpha=self.alpha,
+            **fields,
+        )
 
     def planes_first(self, array: Any) -> Any:
         """A view with the axes (frames..., channels, rows, columns)."""

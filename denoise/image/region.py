@@ -43,10 +43,14 @@ class Region(NamedTuple):
         return rows, slice(self.left - outer.left, self.right - outer.left)
 
     def coarser(self, factor: int = 2) -> "Region":
-        """The same place in an image that is `factor` times smaller."""
+        """The same place in an image that is smaller by `factor`."""
         return Region(
             self.top // factor, self.left // factor, -(-self.bottom // factor), -(-self.right // factor)
         )
 
     def finer(self, factor: int = 2) -> "Region":
-        return Region(*(factor * edge for edge in self))
+        return Region(factor * self.top, factor * self.left, factor * self.bottom, factor * self.right)
+
+    def aligned(self, side: int) -> "Region":
+        """Grown to whole squares of a grid that is anchored to the image."""
+        return self.coarser(side).finer(side)

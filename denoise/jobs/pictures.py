@@ -47,7 +47,8 @@ def fit_picture(
 
         _check_precision(image, group)
         models.append(fit_model(image, replace(_layout(picture), groups=(group,)), options, report))
-        for notice in models[-1].notices if options.strength else ():  # else the noise does not matter
+        notices = models[-1].notices + (() if options.dtype else models[-1].rounding_notices)
+        for notice in notices if options.strength else ():  # else the noise does not matter
             notify(Notice(label and f"{label}: ", notice))
     return models
 

@@ -1,15 +1,23 @@
 """What is known about an image's noise."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
 from typing import Literal
 
 import numpy as np
 
 from denoise.image.color import OPPONENT_NAMES
-from denoise.noise.brightness import UNCLIPPED, BrightnessCurve
+from denoise.noise.cells import FREQUENCIES
+from denoise.noise.curves import BrightnessCurve
+from denoise.noise.stabiliser import UNCLIPPED
+from denoise.options import check_number
 
-FREQUENCIES = np.array([0.017, 0.025, 0.033, 0.05, 0.066, 0.1, 0.133, 0.2, 0.28, 0.38, 0.5])
-"""Where the spectrum is held, in cycles per pixel. Beyond either end it is constant."""
+
+@cache
+def band_shares(scale: int) -> np.ndarray:
+    """How much each band adds to the variance of a patch, after `scale` halvings. They sum to 1."""
+    bands = Noise(np.eye(len(FREQUENCIES))).dct_deviations(8, scale).mean(axis=(1, 2))
+    return bands / bands.sum()
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,8 +30,10 @@ class Noise:
     """How that deviation varies with brightness, if it does."""
     clipped: tuple[float, float] = UNCLIPPED
     """The values at which the noise was cut off."""
-    hidden: float = 0.0
-    """The share by which the spectrum was raised, for noise that compression hides in flat areas."""
+    developed: bool = False
+    """Whether it went through a camera's tone curve, which shifts its mean."""
+    is_sensor: bool = False
+    """Whether it is a sensor's law, which serves any channels and has no overall deviation of its own."""
 
     @classmethod
     def white(cls, sigma: float, channels: int) -> "Noise":
@@ -33,7 +43,14 @@ class Noise:
     def is_white(self) -> bool:
         return bool((self.spectrum == self.spectrum[:, :1]).all())
 
-    @property
+    def for_values(self, values: np.ndarray, channels: int) -> "Noise":
+        """A sensor's noise on an image with these values. Any other is returned as it is."""
+        if not self.is_sensor:
+            return self
+        curve, overall = self.curve.normalised(values) if self.curve and values.size else (None, 1)
+        return replace(Noise.white(self.sigma * overall, channels), curve=curve)
+
+    @cached_property
     def sigma(self) -> float:
         peak = self.spectrum.max()
         return float(peak and peak * np.sqrt(np.mean((self.dct_deviations(32) / peak) ** 2)))
@@ -54,6 +71,24 @@ class NoiseModel:
 
     parts: tuple[Noise, ...]
     """One for a grey or RGB image, and one for each channel where the channels are independent."""
+
+    @classmethod
+    def from_sensor(cls, *, gain: float, offset: float = 0.0, read_noise: float = 0.0) -> "NoiseModel":
+        """White noise of variance gain × (value − offset) + read_noise², on any number of channels.
+
+        All three are in the image's own units: `gain` is what one photon adds to a pixel's value, times the
+        excess noise factor (2 with electron multiplication). `sigma` is the deviation at one photon.
+        """
+        check_number("gain", gain, lowest=0)
+        check_number("offset", offset, lowest=-np.inf)
+        check_number("read_noise", read_noise, lowest=0)
+        sigma, photons = np.hypot(gain, read_noise), np.append(0, np.geomspace(1, 2**16, 33))
+        curve = (
+            BrightnessCurve(offset + gain * photons, np.hypot(gain * np.sqrt(photons), read_noise) / sigma)
+            if gain
+            else None
+        )
+        return cls((replace(Noise.white(sigma, 1), curve=curve, is_sensor=True),))
 
     @property
     def sigma(self) -> float:

@@ -5,6 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
+from denoise.noise.cells import CELL, as_cells
+
 
 @dataclass(frozen=True, eq=False)
 class Sample:
@@ -12,6 +14,53 @@ class Sample:
     """(channels, windows, rows, columns), in the image's own dtype."""
     valid: np.ndarray
     """(windows, rows, columns)"""
+    value_range: tuple[float, float] | None = None
+    deviations: np.ndarray | None = None
+    """The noise that was declared for each of the values, if any."""
+
+    @property
+    def ends(self) -> tuple[float, float] | None:
+        """Black and white, where they were given or the type tells."""
+        if self.value_range is None and self.planes.dtype.itemsize == 1:
+            return np.iinfo(self.planes.dtype).min, np.iinfo(self.planes.dtype).max
+        return self.value_range
+
+    @property
+    def photo_range(self) -> tuple[float, float] | None:
+        """Black and white, if this is a photo. Floats show their black only where they pile up at it."""
+        if self.ends or self.planes.dtype.kind == "u":
+            return self.ends or (0, np.iinfo(self.planes.dtype).max)
+        return None if np.isinf(self.piles[0]) else (self.piles[0], float(self.planes[:, self.valid].max()))
+
+    @cached_property
+    def cells(self) -> tuple[np.ndarray, np.ndarray]:
+        """The pixels of each whole cell of each channel in a row, and which are valid."""
+        rows, columns = (side - side % CELL for side in self.valid.shape[1:])
+        if not rows * columns:
+            return np.empty((0, CELL**2), self.planes.dtype), np.empty((0, CELL**2), bool)
+        cells = as_cells(self.planes[..., :rows, :columns].reshape(len(self.planes), -1, columns))
+        valid = as_cells(self.valid[:, :rows, :columns].reshape(1, -1, columns))
+        return cells.reshape(-1, CELL**2), np.broadcast_to(valid, cells.shape).reshape(-1, CELL**2)
+
+    @cached_property
+    def contrast(self) -> float:
+        """The median range of the cells that have any: a unit that a few wild values cannot move."""
+        for step in len(self.cells[0]) // 1000 | 1, 1:
+            cells, valid = self.cells[0][::step].astype(float), self.cells[1][::step]
+            ranges = cells.max(axis=1, where=valid, initial=-np.inf) - cells.min(
+                axis=1, where=valid, initial=np.inf
+            )
+            if (ranges > 0).any():
+                return float(np.median(ranges[ranges > 0]))
+        return 0.0
+
+    @cached_property
+    def piles(self) -> tuple[float, float]:
+        """The least and the greatest value if many pixels have it, as after clipping; else infinities."""
+        values = self.planes if self.valid.all() else self.planes[:, self.valid]
+        low, high = (values.min(), values.max()) if values.size else (0, 0)
+        many = [np.count_nonzero(values == end) >= 8 for end in (low, high)]
+        return float(low) if many[0] else -np.inf, float(high) if many[1] else np.inf
 
     @cached_property
     def centre(self) -> float:
@@ -19,9 +68,6 @@ class Sample:
         values = self.planes[len(self.planes) // 2][self.valid]
         values = values[:: len(values) // 4096 | 1]
         return float(np.partition(values, len(values) // 2)[len(values) // 2]) if len(values) else 0.0
-
-    def with_centre_outside(self, kept: np.ndarray) -> np.ndarray:
-        return np.where(kept, self.planes, np.array(self.centre).astype(self.planes.dtype))
 
     @cached_property
     def quantum(self) -> float:
@@ -47,7 +93,9 @@ class Sample:
 
     @cached_property
     def span(self) -> float:
-        """The range of the picture itself, which neither noise nor a few stray pixels widen."""
+        """From black to white, or else the picture's own range, which noise and stray pixels do not widen."""
+        if self.ends:
+            return float(self.ends[1] - self.ends[0])
         channels, windows, rows, columns = self.planes.shape
         tall, wide = min(rows, 4), min(columns, 4)
         shape = windows, rows // tall, tall, columns // wide, wide
@@ -57,18 +105,3 @@ class Sample:
         whole = self.valid[inner].reshape(shape)[:, ::3, :, ::3].all(axis=(2, 4))
         means = blocks[:, whole].mean(axis=(-2, -1), dtype=np.float64)
         return float(np.ptp(np.quantile(means, [0.002, 0.998]))) if means.size else 0.0
-
-
-def all_within(flags: np.ndarray, size: int) -> np.ndarray:
-    """Whether the size×size square whose top left corner is at each position is true throughout."""
-    for _ in range(2):
-        covered = 1
-        while covered < size:
-            step = min(covered, size - covered)
-            flags, covered = flags[..., :-step] & flags[..., step:], covered + step
-        flags = flags.swapaxes(-1, -2)
-    return flags
-
-
-HALVING = np.array([-3, -9, 29, 111, 111, 29, -9, -3], np.float32) / 256
-"""The cubic filter that halves an image. It leaves white noise nearly white, at half the deviation."""

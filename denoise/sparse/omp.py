@@ -75,12 +75,13 @@ class Decoder:
         self._length = atoms.shape[1]
         self._atoms = aligned_copy(atoms, (len(atoms), padded(self._length)))
 
-    def decode(self, codes: Codes, offsets: np.ndarray) -> np.ndarray:
-        """The coded signals, each cut into equal runs that are raised by its `offsets`. Zeros follow them."""
-        signals, run = zeros((len(offsets), self._atoms.shape[1])), self._length // offsets.shape[1]
-        for index in range(offsets.shape[1]):
-            signals[:, index * run : (index + 1) * run] = offsets[:, index, None]
+    def decode(self, codes: Codes, gains: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+        """The coded signals, in equal runs that get their `gains` and `offsets`. Zeros follow them."""
+        signals = zeros((len(offsets), self._atoms.shape[1]))
         add_decoded(*codes, self._atoms, signals)
+        runs = signals[:, : self._length].reshape(*offsets.shape, -1)
+        runs *= gains[:, :, None]
+        runs += offsets[:, :, None]
         return signals
 
 

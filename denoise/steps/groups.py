@@ -7,11 +7,12 @@ from denoise.execute.stages import Stage
 from denoise.image.region import Region
 from denoise.presets import Round
 from denoise.steps.matching import match
+from denoise.steps.noise_map import at_patches
 from denoise.steps.patches import grid_corners
 from denoise.steps.tuning import Tuning
 
 
-def refine(noisy: Stage, pilot: Stage, settings: Round, tuning: Tuning, scale: int) -> Stage:
+def refine(noisy: Stage, pilot: Stage, factors: Stage, settings: Round, tuning: Tuning, scale: int) -> Stage:
     """One round: a better estimate than `pilot`."""
     size, reach, variances = settings.patch, settings.radius + settings.patch, tuning.variances(scale)
     # Chroma shares luma's groups, but is smoother and so gets a filter of its own.
@@ -19,7 +20,9 @@ def refine(noisy: Stage, pilot: Stage, settings: Round, tuning: Tuning, scale: i
     # Each part's planes are followed by the sum of their weights.
     totals = [slice(part.start + index, part.stop + index + 1) for index, part in enumerate(parts)]
 
-    def match_and_filter(region: Region, removed: np.ndarray, estimate: np.ndarray) -> np.ndarray:
+    def match_and_filter(
+        region: Region, removed: np.ndarray, estimate: np.ndarray, local: np.ndarray
+    ) -> np.ndarray:
         covered = region.grow(reach)
         removed -= estimate
         references = grid_corners(region, noisy.bounds, size, settings.step, covered)
@@ -29,10 +32,11 @@ def refine(noisy: Stage, pilot: Stage, settings: Round, tuning: Tuning, scale: i
         )
         target = _mix(estimate, removed, settings.feedback)
         sums = np.zeros((totals[-1].stop, *covered.shape), np.float32)
-        for part, own in zip(parts, totals, strict=True):
+        for part, own, factor in zip(parts, totals, at_patches(local, references, size), strict=False):
+            ridges = settings.ridge * float(variances[part].sum()) * size**2 * factor.astype(float)
             filter_groups(
                 estimate[part], target[part], groups, sums[own],
-                size=size, ridge=settings.ridge * float(variances[part].sum()) * size**2,
+                size=size, ridges=ridges,
                 flat=tuning.preset.flat_group, target_variance=settings.feedback**2, project=settings.project,
             )  # fmt: skip
         return sums
@@ -43,7 +47,7 @@ def refine(noisy: Stage, pilot: Stage, settings: Round, tuning: Tuning, scale: i
             np.divide(sums[own][:-1], sums[own][-1], out=planes[part])
         return planes
 
-    summed = Stage(noisy.bounds, match_and_filter, (noisy, pilot), margin=reach, spill=reach)
+    summed = Stage(noisy.bounds, match_and_filter, (noisy, pilot, factors), margin=reach, spill=reach)
     return Stage(noisy.bounds, average, (summed,), kept=False)
 
 

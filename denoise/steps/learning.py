@@ -1,11 +1,11 @@
 """Learn a patch dictionary from noisy samples, in the space where their noise is white."""
 
 from collections.abc import Callable, Iterator
-from functools import partial
 
 import numpy as np
 
 from denoise.execute.pool import Pool
+from denoise.noise.cells import CELL
 from denoise.noise.sample import Sample
 from denoise.presets import Preset
 from denoise.sparse.dictionary import Dictionary
@@ -18,21 +18,27 @@ from denoise.steps.whitening import Whitener
 
 
 def learn_from_sample(
-    sample: Sample,
-    units: NoiseUnits,
-    tuning: Tuning,
-    seed: int,
-    pool: Pool,
-    progress: Callable[[float], None],
-) -> tuple[Dictionary, tuple[Iteration, ...]]:
-    """K-SVD on patches that are drawn anew for each iteration. Too few patches leave the DCT as it is."""
+    sample: Sample, units: NoiseUnits, factors: np.ndarray, tuning: Tuning,
+    seed: int, pool: Pool, progress: Callable[[float], None],
+) -> tuple[Dictionary, tuple[Iteration, ...]]:  # fmt: skip
+    """K-SVD on patches that are drawn anew for each iteration. Too few patches leave the DCT as it is.
+
+    `factors` are the noise map's for the sample's cells, as (2, windows, rows, columns).
+    """
     preset, size, random = tuning.preset, tuning.recipe.patch, np.random.default_rng(seed)
     planes, corners = training_planes(sample, units, size)
     if len(corners) < preset.atoms:
         return cosine_dictionary(size, len(planes), preset.atoms), ()
     whitener = Whitener(tuning.deviations(size, 0))
+
+    def extract(some: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        window, row, column = np.unravel_index(some, sample.valid.shape)
+        local = factors[:, window, (row + size // 2) // CELL, (column + size // 2) // CELL]
+        # Patches far cleaner than most would use up all their atoms, and learn nothing about the noisy ones.
+        return whitener.extract(planes, some, tuning.local_deviations(local.clip(0.25)))
+
     batches = (
-        draw_signals(planes, corners, whitener, preset.training_patches, random, pool)
+        draw_signals(extract, corners, preset.training_patches, random, pool)
         for _ in range(preset.iterations)
     )
     return train(batches, whitener, preset, tuning.stop(size), pool, progress)
@@ -40,7 +46,7 @@ def learn_from_sample(
 
 def training_planes(sample: Sample, units: NoiseUnits, size: int) -> tuple[np.ndarray, np.ndarray]:
     """The sample's windows in the steps' units, one above the other, and the corners of whole patches."""
-    valid = units.usable(sample.planes, sample.valid)
+    valid = units.stabiliser.resolves(sample.planes, sample.valid)
     planes = units.from_pixels(sample.planes, valid)
     return np.ascontiguousarray(planes.reshape(len(planes), -1, planes.shape[-1])), valid_corners(valid, size)
 
@@ -58,9 +64,8 @@ def cosine_dictionary(size: int, channels: int, count: int) -> Dictionary:
 
 
 def draw_signals(
-    planes: np.ndarray,
+    extract: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]],
     corners: np.ndarray,
-    whitener: Whitener,
     count: int,
     random: np.random.Generator,
     pool: Pool,
@@ -70,7 +75,7 @@ def draw_signals(
         edges = np.arange(count + 1) * len(corners) // count
         corners = corners[edges[:-1] + (random.random(count) * np.diff(edges)).astype(np.int64)]
     runs = [corners[start : start + SIGNALS_PER_TASK] for start in range(0, len(corners), SIGNALS_PER_TASK)]
-    return np.concatenate([signals for signals, _ in pool.map(partial(whitener.extract, planes), runs)])
+    return np.concatenate([signals for signals, _ in pool.map(extract, runs)])
 
 
 def train(

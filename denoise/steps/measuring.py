@@ -1,55 +1,80 @@
-"""Find a sample's range and its noise, or check the noise that the user declared."""
+"""Find a sample's noise, or take and check the noise that the user declared."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from denoise.noise.bands import usable_patches
-from denoise.noise.estimate import estimate
-from denoise.noise.levels import find_clipping
+from denoise.execute.pool import Pool
 from denoise.noise.model import Noise
 from denoise.noise.sample import Sample
+from denoise.noise.stabiliser import UNCLIPPED, Stabiliser
+from denoise.noise.survey import Survey, read_sample, survey
 from denoise.notices import Notice, Option
 
 UNMEASURED = Notice(
-    "the noise cannot be estimated, as the image is too small, or all flat areas and graphics, "
-    "so it is left unchanged"
+    "the noise cannot be estimated, as the image is too small or flat, so it is left unchanged"
+)
+DRAWING = Notice("this looks like labels or a drawing, whose values have no noise, so it is left unchanged")
+ROUNDING = Notice(
+    "the values are so small that rounding would shift their mean, so a dither keeps it; ",
+    Option("dtype", "float32"),
+    " gives unrounded values",
 )
 
 
-def picture_span(sample: Sample, value_range: tuple[float, float] | None) -> float:
-    if value_range is not None:
-        return value_range[1] - value_range[0]
-    return 255.0 if sample.planes.dtype.itemsize == 1 else sample.span
+def find_noise(sample: Sample, declared: Noise | float | None, pool: Pool) -> tuple[Survey, list[Notice]]:
+    """`declared` is a summary, the deviation of white noise, or None to read it from the sample."""
+    channels, notices = len(sample.planes), []
+    if sample.deviations is not None:
+        known = sample.deviations[:, sample.valid].astype(float)
+        declared = float(np.sqrt(np.mean(known[np.isfinite(known)] ** 2))) if np.isfinite(known).any() else 0
+    if declared is None:
+        found = survey(sample, pool)
+        if found and not found.is_drawing:
+            return found, []
+        declared = 0
+        notices = [
+            Notice(DRAWING if found else UNMEASURED, "; give ", Option("sigma"), " to denoise it anyway")
+        ]
+    if isinstance(declared, Noise):
+        noise = declared.for_values(sample.planes[:, sample.valid], channels)
+    else:
+        noise = Noise.white(declared, channels)
+        if declared:
+            noise, notices = replace(noise, clipped=_clipping(sample, pool)), _check_units(sample, declared)
+    stabiliser = Stabiliser(noise.sigma or 1, sample.centre, noise.curve, noise.clipped)
+    return Survey(noise, stabiliser.unbiased(*sample.cells) if noise.curve else stabiliser), notices
 
 
-def find_noise(sample: Sample, sigma: float | None, span: float) -> tuple[Noise, list[Notice]]:
-    none = Noise.white(0, len(sample.planes))
-    if sigma == 0:
-        return none, []
-    if sigma is not None:
-        declared = replace(Noise.white(sigma, len(sample.planes)), clipped=find_clipping(sample, sigma))
-        return declared, _check_units(sample, sigma, span)
-    if noise := estimate(sample, span):
-        return noise, []
-    return none, [Notice(UNMEASURED, "; give ", Option("sigma"), " to denoise it anyway")]
+def suffers_from_rounding(sample: Sample) -> bool:
+    """Whether much of an image holds whole numbers near 0, as faint counts do."""
+    if sample.planes.dtype.kind == "f" or not len(cells := sample.cells[0][::7]):
+        return False
+    return bool(np.mean((np.abs(cells.mean(axis=1)) < 3) & (np.ptp(cells, axis=1) > 0)) > 0.25)
 
 
-def _check_units(sample: Sample, sigma: float, span: float) -> list[Notice]:
+def _clipping(sample: Sample, pool: Pool) -> tuple[float, float]:
+    """Counts pile up at zero without being clipped, so the reader judges that."""
+    found = read_sample(sample, pool) if sample.piles != UNCLIPPED else None
+    return sample.piles if found and found.has("clipped") else UNCLIPPED
+
+
+def _check_units(sample: Sample, sigma: float) -> list[Notice]:
     values = sample.planes[0][sample.valid]
     spread = float(values.max()) - float(values.min()) if values.size else 0
-    if not (spread and (sigma > 2 * max(spread, span) or _is_implausibly_small(sample, sigma, span))):
+    if not (spread and (sigma > 2 * max(spread, sample.span) or _is_implausibly_small(sample, sigma))):
         return []
     cause = f" {sigma:g} is far from the image's range of {values.min():g} to {values.max():g}; "
     rule = " is in the image's own units (25 in 8 bits is 6425 in 16 bits, and 0.098 in 0..1)"
     return [Notice(Option("sigma"), cause, Option("sigma"), rule)]
 
 
-def _is_implausibly_small(sample: Sample, sigma: float, span: float) -> bool:
+def _is_implausibly_small(sample: Sample, sigma: float) -> bool:
     if sample.planes.dtype.kind != "f" and sigma < 0.2:
         return True
-    if sigma > 2e-3 * span:
+    if sigma > 2e-3 * sample.span:
         return False
-    # Faint noise is real in measurements of a wide range, but then the flattest patches are as quiet.
-    deviations = usable_patches(sample.planes[:1], sample.valid)[0].std(axis=1, dtype=np.float64)
+    # Faint noise is real in measurements of a wide range, but then the flattest cells are as quiet.
+    cells, valid = sample.cells
+    deviations = cells[valid.all(axis=1)].std(axis=1, dtype=np.float64)
     return bool(len(deviations) and sigma < 0.02 * np.quantile(deviations, 0.05))

@@ -3,7 +3,6 @@
 import numpy as np
 
 from denoise.image.region import Region
-from denoise.noise.sample import all_within
 
 
 def grid_corners(region: Region, bounds: Region, size: int, step: int, covered: Region) -> np.ndarray:
@@ -23,5 +22,16 @@ def valid_corners(valid: np.ndarray, size: int) -> np.ndarray:
     """The corners of the patches that hold only valid pixels, in windows stacked one above the other."""
     whole = np.zeros_like(valid)
     if min(valid.shape[1:]) >= size:
-        whole[:, : 1 - size, : 1 - size] = all_within(valid, size)
+        whole[:, : 1 - size, : 1 - size] = _all_within(valid, size)
     return np.flatnonzero(whole).astype(np.int32)
+
+
+def _all_within(flags: np.ndarray, size: int) -> np.ndarray:
+    """Whether the size×size square whose top left corner is at each position is true throughout."""
+    for _ in range(2):
+        covered = 1
+        while covered < size:
+            step = min(covered, size - covered)
+            flags, covered = flags[..., :-step] & flags[..., step:], covered + step
+        flags = flags.swapaxes(-1, -2)
+    return flags

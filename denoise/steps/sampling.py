@@ -4,8 +4,10 @@ import math
 
 import numpy as np
 
-from denoise.image.image import Image
+from denoise.image.image import Frame, Image
+from denoise.image.lazy import load
 from denoise.image.region import Region
+from denoise.noise.cells import BLOCK
 from denoise.noise.sample import Sample
 
 _WINDOW = 128
@@ -16,12 +18,20 @@ _ATTEMPTS = 4
 def take_sample(image: Image, channels: slice, seed: int) -> Sample:
     """The whole image if it is small; otherwise windows spread evenly over its frames and area."""
     (height, width), frames = image.bounds.shape, math.prod(image.frame_shape)
-    if frames * height * width <= _PIXELS:
-        return _stacked([image.read(frame, channels, image.bounds) for frame in image.frames()])
+
+    def read(frame: Frame, region: Region) -> tuple[np.ndarray, ...]:
+        declared = (
+            [] if image.deviations is None else [load(image.deviations[*frame, channels, *region.slices])]
+        )
+        return *image.read(frame, channels, region), *declared
+
+    # The noise is read in whole blocks, so a tiny frame costs as much as one.
+    if frames * max(height, BLOCK) * max(width, BLOCK) <= _PIXELS:
+        return _stacked(image, [read(frame, image.bounds) for frame in image.frames()])
 
     rows, columns = min(height, _WINDOW), min(width, _WINDOW)
     grid = frames, -(-height // rows), -(-width // columns)
-    count = min(_PIXELS // (rows * columns), math.prod(grid))
+    count = min(_PIXELS // (max(rows, BLOCK) * max(columns, BLOCK)), math.prod(grid))
     random = np.random.default_rng(seed)
     edges = np.arange(count + 1) * math.prod(grid) // count
     windows, seen = [], set()
@@ -34,13 +44,12 @@ def take_sample(image: Image, channels: slice, seed: int) -> Sample:
             frame, row, column = map(int, np.unravel_index(cell, grid))
             top, left = min(row * rows, height - rows), min(column * columns, width - columns)
             index = tuple(map(int, np.unravel_index(frame, image.frame_shape)))
-            windows.append(image.read(index, channels, Region(top, left, top + rows, left + columns)))
-        if sum(valid.sum() for _, valid in windows) >= _PIXELS // 4:
+            windows.append(read(index, Region(top, left, top + rows, left + columns)))
+        if sum(window[1].sum() for window in windows) >= _PIXELS // 4:
             break
-    return _stacked(sorted(windows, key=lambda window: -window[1].sum())[:count])
+    return _stacked(image, sorted(windows, key=lambda window: -window[1].sum())[:count])
 
 
-def _stacked(windows: list[tuple[np.ndarray, np.ndarray]]) -> Sample:
-    return Sample(
-        np.stack([planes for planes, _ in windows], axis=1), np.stack([valid for _, valid in windows])
-    )
+def _stacked(image: Image, windows: list[tuple[np.ndarray, ...]]) -> Sample:
+    planes, valid, *declared = (np.stack(arrays, axis=-3) for arrays in zip(*windows, strict=True))
+    return Sample(planes, valid, image.value_range, *declared)

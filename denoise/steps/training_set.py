@@ -1,18 +1,19 @@
 """Learn one dictionary from any number of images, in bounded memory."""
 
 from collections.abc import Callable, Iterable
+from functools import partial
 
 import numpy as np
 
 from denoise.execute.pool import Pool
 from denoise.image.image import Image
-from denoise.noise.estimate import estimate
 from denoise.noise.model import Noise
+from denoise.noise.stabiliser import Stabiliser
+from denoise.noise.survey import survey
 from denoise.options import Options
 from denoise.presets import as_preset
 from denoise.sparse.dictionary import Dictionary
 from denoise.steps.learning import draw_signals, train, training_planes
-from denoise.steps.measuring import picture_span
 from denoise.steps.sampling import take_sample
 from denoise.steps.tuning import Tuning
 from denoise.steps.units import NoiseUnits
@@ -29,11 +30,11 @@ def learn_from_images(
     with Pool(options.workers) as pool:
         for image, channels in sources:
             sample, sigma = take_sample(image, channels, options.seed), options.sigma
-            count, span = len(sample.planes), picture_span(sample, None)
+            count, span = len(sample.planes), sample.span
             if sigma is None:
                 # The images' spectra differ, so each is taken as white noise at its strongest fine frequency.
-                found = estimate(sample, span)
-                sigma = 0 if found is None else float(found.dct_deviations(8)[0].max())
+                found = survey(sample, pool)
+                sigma = 0 if found is None else float(found.noise.dct_deviations(8)[0].max())
             if not (sigma := max(sigma, preset.lowest_level / 255 * span)):
                 continue
             tuning = Tuning.choose(Noise.white(sigma, count), span, np.ones(count), preset)
@@ -43,12 +44,11 @@ def learn_from_images(
                     "a dictionary cannot be learned from both grey and colour images; give one kind"
                 )
             size = first.recipe.patch
-            planes, corners = training_planes(sample, NoiseUnits(tuning.noise, sample.centre), size)
+            planes, corners = training_planes(sample, NoiseUnits(Stabiliser(sigma, sample.centre)), size)
             if len(corners):
                 share = max(1, preset.collected_patches // (len(shares) + 1))
-                drawn = draw_signals(
-                    planes, corners, Whitener(tuning.deviations(size, 0)), share, random, pool
-                )
+                extract = partial(Whitener(tuning.deviations(size, 0)).extract, planes)
+                drawn = draw_signals(extract, corners, share, random, pool)
                 shares = [*(signals[:share].copy() for signals in shares), random.permutation(drawn)]
         if first is None or not shares:
             raise ValueError(

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from denoise.noise.model import Noise
+from denoise.options import Options
 from denoise.presets import Case, Preset, Recipe
 from denoise.sparse.omp import Stop
 
@@ -27,19 +28,25 @@ class Tuning:
 
     def deviations(self, size: int, scale: int) -> np.ndarray:
         """The deviations of a patch's DCT coefficients that the steps are to assume, in their units."""
-        preset, deviations = self.preset, self.noise.dct_deviations(size, scale) / self.noise.sigma
-        if self.noise.is_white:
-            deviations = deviations.clip(preset.channel_floor * deviations.max())
-        else:
-            peak = deviations[0].max()
-            steepness = min(peak / np.sqrt((deviations[0] ** 2).mean()), preset.steepest)
-            margins = preset.coarse_margins if scale else preset.fine_margins
-            floors, factors = (
-                per_channel(*pair, len(deviations))[:, None, None]
-                for pair in (preset.spectrum_floors, margins)
+        deviations = self.noise.dct_deviations(size, scale) / self.noise.sigma
+        if not self.noise.is_white:
+            r = self.recipe
+            rms = np.sqrt((deviations**2).mean(axis=(1, 2), keepdims=True))
+            deviations = np.maximum(
+                deviations,
+                r.floor * deviations[0].max() * per_channel(1, r.chroma_floor, len(rms))[:, None, None],
             )
-            deviations = np.maximum(deviations, floors * peak) * (factors * steepness**preset.steepness_power)
+            deviations = (
+                deviations
+                * per_channel(1, r.chroma, len(rms))[:, None, None]
+                * (per_channel(r.coarse, r.coarse_chroma, len(rms))[:, None, None] if scale else 1)
+            )
+        deviations = deviations.clip(self.preset.channel_floor * deviations.max())
         return deviations * self.strengths.clip(min=1)[:, None, None]
+
+    def local_deviations(self, factors: np.ndarray) -> np.ndarray:
+        """From the noise map's factors for some patches, those on their deviations: (patches, channels)."""
+        return np.sqrt(factors[[0, *[1] * (len(self.strengths) - 1)]].T, order="C")
 
     def variances(self, scale: int) -> np.ndarray:
         """Each channel's noise variance, over all frequencies."""
@@ -48,6 +55,10 @@ class Tuning:
     def stop(self, size: int) -> Stop:
         tolerance = len(self.strengths) * (size * self.recipe.tolerance) ** 2
         return Stop(self.preset.max_atoms, tolerance, self.recipe.penalty)
+
+
+def strengths_of(options: Options, channels: int) -> np.ndarray:
+    return options.strength * per_channel(options.luma_strength, options.color_strength, channels)
 
 
 def per_channel(luma: float, chroma: float, channels: int) -> np.ndarray:

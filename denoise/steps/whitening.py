@@ -24,9 +24,17 @@ class Whitener:
         self._transform = PatchTransform((basis / deviations).swapaxes(1, 2))
         self._syntheses = basis * deviations
 
-    def extract(self, planes: np.ndarray, corners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The signals of the patches at `corners`, and the mean of each of their channels."""
-        return self._transform(planes, corners)
+    def extract(
+        self, planes: np.ndarray, corners: np.ndarray, local: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The signals of the patches at `corners`, and the mean of each of their channels.
+
+        `local` holds the factors on the deviations, as (patches, channels).
+        """
+        signals, means = self._transform(planes, corners)
+        if local is not None:
+            signals.reshape(*local.shape, -1)[:] *= (1 / local)[:, :, None]
+        return signals, means
 
     def whiten(self, dictionary: Dictionary) -> np.ndarray:
         """The dictionary's atoms as signals of unit length, less any that are constant."""

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.lib.stride_tricks import sliding_window_view
+from scipy.ndimage import zoom
 from scipy.signal import correlate2d
 from sklearn.linear_model import Ridge
 
@@ -14,9 +15,11 @@ from denoise import PRESETS, average_patches, extract_patches, fit, sparse_encod
 from denoise._kernels.filters import correlate
 from denoise._kernels.patches import add_patches, take_patches
 from denoise._kernels.wiener import filter_groups
+from denoise.execute.stages import Stage
 from denoise.image.region import Region
-from denoise.steps import give_back
+from denoise.steps import flux
 from denoise.steps.matching import match
+from denoise.steps.scales import cell_means, from_cells
 from tests.scenes import GREY, decibels, with_noise
 
 SIDE = 64
@@ -93,15 +96,16 @@ def test_match_finds_the_nearest_patches_inside_the_image(size, count, radius, m
 )  # fmt: skip
 def test_group_filter_is_ridge_regression(size, channels, count, project, ridge, flat, variance):
     pilot, target = random_planes(channels), random_planes(channels, seed=1)
-    members, ridge = random_corners((3, count), size), ridge * size**2
+    members, ridges = random_corners((3, count), size), ridge * size**2 * np.array([1, 0.5, 3])
     sums, expected = np.zeros((2, channels + 1, SIDE, SIDE), np.float32)
-    settings = {"size": size, "ridge": ridge, "flat": flat, "target_variance": variance, "project": project}
+    settings = {"size": size, "ridges": ridges, "flat": flat, "target_variance": variance, "project": project}
     filter_groups(pilot, target, members, sums, **settings)
 
-    def regress(rows, on):
-        return Ridge(ridge, fit_intercept=False).fit(on.T, rows.T).coef_
+    for corners, ridge in zip(members, ridges, strict=True):
 
-    for corners in members:
+        def regress(rows, on, ridge=ridge):
+            return Ridge(ridge, fit_intercept=False).fit(on.T, rows.T).coef_
+
         x, z = (
             np.array([patch(planes, at, size).ravel() for at in corners], float) for planes in (pilot, target)
         )
@@ -134,5 +138,20 @@ def test_the_paper_preset_is_the_papers_formula(iterations):
 def test_least_curvature_is_the_hessians_weaker_eigenvalue(down, across, twist):
     y, x = np.indices((7, 7))
     low, high = np.linalg.eigvalsh([[down, twist], [twist, across]])
-    found = give_back._least_curvature(down * y**2 / 2 + across * x**2 / 2 + twist * x * y + x)
+    found = flux._least_curvature(down * y**2 / 2 + across * x**2 / 2 + twist * x * y + x)
     np.testing.assert_allclose(found, max(low, -high, 0), atol=1e-9)
+
+
+@pytest.mark.parametrize("side", [2, 8])
+def test_cells_are_averaged_and_interpolated_back(side):
+    planes = random_planes(2)
+    means = cell_means(planes, side)
+    np.testing.assert_allclose(
+        means, planes.reshape(2, SIDE // side, side, -1, side).mean(axis=(2, 4)), atol=1e-6
+    )
+    bounds, region = Region(0, 0, SIDE, SIDE), Region(11, 9, 50, 41)
+    stage = from_cells(Stage(bounds.coarser(side), np.zeros), bounds, side)
+    expected = zoom(means, (1, side, side), order=1, mode="nearest", grid_mode=True)[:, *region.slices]
+    np.testing.assert_allclose(
+        stage.compute(region, means[:, *stage.needs(region).slices]), expected, atol=1e-5
+    )

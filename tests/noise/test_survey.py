@@ -37,7 +37,9 @@ def test_correlated_noise_is_recognised_and_removed():
 def test_a_model_is_reused_across_shots():
     first, second = with_noise(CAMERA, 20), with_noise(CAMERA[:6, :30], 20, seed=1)
     noise = estimate_noise(first)
-    assert np.array_equal(denoise(first, noise=noise), denoise(first))
+    assert decibels(CAMERA, denoise(first, noise=noise)) == pytest.approx(
+        decibels(CAMERA, denoise(first)), abs=0.1
+    )
     assert np.std(denoise(second, noise=noise) - CAMERA[:6, :30]) < 8
 
 
@@ -73,7 +75,7 @@ def chart():
     return np.array(Image.open(stream).convert("RGB"))
 
 
-@pytest.mark.filterwarnings("ignore:the noise cannot be estimated")
+@pytest.mark.filterwarnings("ignore:.*left unchanged")
 @pytest.mark.parametrize("draw", [page_of_text, chart, data.shepp_logan_phantom, data.colorwheel])
 def test_noise_free_graphics_are_left_alone(draw):
     image = draw()

@@ -1,0 +1,170 @@
+"""The noise at each place: read from the image, declared for each pixel, or the same everywhere."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from denoise._kernels.matrices import product
+from denoise.execute.pool import Task
+from denoise.execute.stages import Stage, tasks
+from denoise.image import holes
+from denoise.image.image import Frame, Image
+from denoise.image.region import Region
+from denoise.noise import reader
+from denoise.noise.cells import BLOCK, CELL, RIM, describe
+from denoise.noise.model import Noise, band_shares
+from denoise.noise.sample import Sample
+from denoise.noise.survey import LocalReader
+from denoise.steps.scales import cell_means, from_cells
+from denoise.steps.units import NoiseUnits
+
+_SCALES = 3
+"""Coarser ones have the map of the last."""
+_FAINTEST = 1e-6
+_FEWEST_CELLS = 256
+_LONGEST_ALONE = 1024
+
+
+@dataclass(frozen=True, eq=False)
+class NoiseMap:
+    """How the noise of some channels departs from its summary, once its brightness curve is evened out."""
+
+    channels: slice
+    noise: Noise
+    units: NoiseUnits
+    reader: LocalReader | None = None
+
+    @property
+    def may_be_skewed(self) -> bool:
+        return not self.noise.developed and bool(self.reader or self.noise.curve)
+
+    def cells(self, image: Image, frame: Frame) -> Stage:
+        """For each cell, the factors on the summary's variance: of luma and of chroma, at each scale."""
+        bounds = image.bounds.coarser(CELL)
+        if image.deviations is not None:
+            declared = Stage(image.bounds, partial(self._declared, image, frame), kept=False)
+            return Stage(
+                bounds, _of_declared, (declared,), rescale=partial(Region.finer, factor=CELL), tile=(16, 64)
+            )
+        if self.reader is None:
+            return Stage(bounds, lambda region: np.ones((2 * _SCALES, *region.shape), np.float32), kept=False)
+        gauge, context, zoom = self.reader
+
+        def whole_blocks(cells: Region) -> Region:
+            region = cells.finer(CELL).aligned(BLOCK)
+            # A last block that the image does not fill is mirrored from the one before.
+            top, left = (
+                max(min(start, end - 2 * BLOCK), 0)
+                for start, end in zip(region[:2], image.bounds.aligned(BLOCK)[2:], strict=True)
+            )
+            return region._replace(top=top, left=left)
+
+        def describe_cells(region: Region, planes: np.ndarray) -> np.ndarray:
+            described = describe(planes[:-1] * np.float32(zoom), planes[-1] > 0, gauge)
+            means = cell_means(planes[:-1, RIM:-RIM, RIM:-RIM], CELL).mean(axis=0, keepdims=True)
+            described = np.concatenate([described, self.units.stabiliser.granularity(means)])
+            return described[:, *region.inside(whole_blocks(region).coarser(CELL))]
+
+        # A frame of middling size is its own context, so that the others do not sway it.
+        is_alone = math.prod(bounds.shape) >= _FEWEST_CELLS and max(image.bounds.shape) <= _LONGEST_ALONE
+
+        def seen_by(region: Region) -> Region:
+            return bounds if is_alone else region.grow(reader.REACH).clip(bounds)
+
+        def read(region: Region, described: np.ndarray) -> np.ndarray:
+            cells = np.moveaxis(described, 0, -1)
+            variances = reader.read(cells[None, ..., :-1], None if is_alone else context).variances[0]
+            inner = region.inside(seen_by(region))
+            return self._factors(variances[inner] / np.float32(zoom**2) + cells[inner][..., -1:, None])
+
+        source = self.units.with_validity(image, frame, self.channels)
+        described = Stage(bounds, describe_cells, (source,), margin=RIM, rescale=whole_blocks, tile=(16, 64))
+        return Stage(bounds, read, (described,), rescale=seen_by, tile=bounds.shape if is_alone else (64, 64))
+
+    def of_sample(self, sample: Sample, variances: np.ndarray | None) -> np.ndarray:
+        """The factors at full size for a sample's cells, in which the reader may have found `variances`."""
+        windows, rows, columns = sample.valid.shape
+        shape = 2, windows, -(-rows // CELL), -(-columns // CELL)
+        if sample.deviations is not None:
+            middles = [(np.arange(0, side, CELL) + CELL // 2).clip(max=side - 1) for side in (rows, columns)]
+            return np.broadcast_to(
+                self._relative(sample.deviations[..., middles[0], :][..., middles[1]]).mean(axis=0), shape
+            )
+        return np.ones(shape, np.float32) if variances is None else self._factors(variances)[:2]
+
+    def _factors(self, variances: np.ndarray) -> np.ndarray:
+        """From (cells..., 3, bands), in the steps' units."""
+        count = len(self.noise.spectrum)
+        parts = np.array([[1, 0, 0], [0, 1, 1] if count == 3 else [1, 0, 0]])
+        weights = np.array([np.outer(part, band_shares(scale)) for scale in range(_SCALES) for part in parts])
+        typical = np.einsum("kcb,cb->k", weights[:, :count], (self.noise.spectrum / self.noise.sigma) ** 2)
+        weights = weights.reshape(len(weights), -1) / typical[:, None]
+        logs = np.log(product(variances.reshape(-1, weights.shape[1]), weights.T).clip(_FAINTEST))
+        # A small departure is more likely the reader's error than the noise's.
+        logs *= logs**2 / (logs**2 + np.float32(0.05))
+        return np.exp(logs).T.reshape(-1, *variances.shape[:-2])
+
+    def _declared(self, image: Image, frame: Frame, region: Region) -> np.ndarray:
+        return self._relative(image.deviations[*frame, self.channels, *region.inside(image.covered)])
+
+    def _relative(self, deviations: np.ndarray) -> np.ndarray:
+        return np.nan_to_num((deviations / self.noise.sigma) ** 2, nan=1, posinf=1).astype(np.float32)
+
+    def tasks(self, image: Image, frame: Frame, region: Region, result: np.ndarray) -> Iterator[Task]:
+        """The tasks that put the deviation at each pixel of a frame's `region` into `result`."""
+        count, stabiliser = len(self.noise.spectrum), self.units.stabiliser
+        shares = (self.noise.dct_deviations(32) ** 2).mean(axis=(1, 2)) / count
+
+        def deviations(cells: Region, factors: np.ndarray, means: np.ndarray) -> np.ndarray:
+            variances = (shares[0] * factors[0] + shares[1:].sum() * factors[1]) * np.ones((count, 1, 1))
+            if stabiliser.curve:
+                variances *= stabiliser.curve.variances(stabiliser.backward(means[:-1]))
+            return (np.sqrt(variances) / self.noise.sigma).astype(np.float32)
+
+        def deliver(tile: Region, planes: np.ndarray) -> None:
+            result[self.channels, *tile.inside(region)] = planes * self.noise.sigma
+
+        source, cells = self.units.with_validity(image, frame, self.channels), self.cells(image, frame)
+        means = Stage(
+            cells.bounds,
+            lambda _, planes: cell_means(planes, CELL),
+            (source,),
+            rescale=partial(Region.finer, factor=CELL),
+            tile=(16, 64),
+        )
+        by_cell = Stage(cells.bounds, deviations, (cells, means), kept=False)
+        return tasks(from_cells(by_cell, image.bounds, CELL), region, deliver)
+
+    def reach(self, bounds: Region) -> int:
+        """How far from a pixel its deviation may read an image of this size."""
+        local = holes.REACH + CELL * (reader.REACH + 4) + 2 * BLOCK
+        return max(local, *bounds.shape) if self.reader and max(bounds.shape) <= _LONGEST_ALONE else local
+
+
+def at_scale(cells: Stage, bounds: Region, scale: int) -> Stage:
+    """The factors of luma and chroma for each pixel of an image that was halved `scale` times to `bounds`."""
+    side = 2**scale
+
+    def under(region: Region) -> Region:
+        return region.finer(side).coarser(CELL).clip(cells.bounds)
+
+    def look_up(region: Region, factors: np.ndarray) -> np.ndarray:
+        covered, first = under(region), 2 * min(scale, _SCALES - 1)
+        rows = np.arange(region.top, region.bottom) * side // CELL - covered.top
+        columns = np.arange(region.left, region.right) * side // CELL - covered.left
+        return factors[first : first + 2].take(columns, axis=2).take(rows, axis=1)
+
+    return Stage(bounds, look_up, (cells,), kept=False, rescale=under)
+
+
+def at_patches(factors: np.ndarray, corners: np.ndarray, size: int) -> np.ndarray:
+    """The factors of luma and chroma in the middle of each patch, as (2, patches)."""
+    return factors.reshape(2, -1).take(corners + size // 2 * (factors.shape[2] + 1), axis=1)
+
+
+def _of_declared(region: Region, variances: np.ndarray) -> np.ndarray:
+    factors = cell_means(variances, CELL).mean(axis=0).clip(_FAINTEST)
+    return np.broadcast_to(factors, (2 * _SCALES, *factors.shape))

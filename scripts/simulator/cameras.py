@@ -1,0 +1,129 @@
+"""A camera, from the light on its sensor to the file. `chance` builds it, and `grain` draws its noise."""
+
+import cv2
+import numpy as np
+
+from simulator.tools import (
+    SIDE,
+    Chance,
+    Shot,
+    as_bytes,
+    blur,
+    like,
+    resize,
+    smooth_field,
+    through_jpeg,
+    to_display,
+    to_linear,
+)
+
+_LUMA = np.array([[0.299], [0.587], [0.114]], np.float32)
+_CROSS = np.array([[0, 1, 0], [1, 4, 1], [0, 1, 0]], np.float32) / 4
+_SQUARE = np.outer([1, 2, 1], [1, 2, 1]).astype(np.float32) / 4
+
+
+def photograph(scene: np.ndarray, chance: Chance, grain: Chance) -> Shot:
+    zoom = chance.pick({1.0: 16, chance.uniform(1.1, 2.5): 1, chance.uniform(0.55, 0.95): 2})
+    side = 2 * round(SIDE / zoom / 2)
+    light = to_linear(resize(scene, (side, side))) * (
+        chance.scale(0.04, 1) if chance.happens(0.4) else chance.scale(0.7, 1.5)
+    )
+    balance = np.array([chance.uniform(1.2, 2.6), 1, chance.uniform(1.2, 2.8)], np.float32)
+    crosstalk = chance.uniform(0.05, 0.75) * chance.uniform(
+        [[0, 0.6, -0.2], [0.1, 0, 0.3], [-0.1, 0.6, 0]], [[0, 1.6, 0.4], [0.6, 0, 1], [0.3, 1.5, 0]]
+    )
+    matrix = (np.diag(1 + crosstalk.sum(axis=1)) - crosstalk).astype(np.float32)
+    sites = np.eye(3, dtype=np.float32)[
+        np.tile(np.roll([[0, 1], [1, 2]], chance.integers(0, 2, 2), (0, 1)), (side // 2,) * 2)
+    ]
+    mosaic = _summed(cv2.transform(light, np.linalg.inv(matrix)).clip(0) / balance * sites)
+
+    processed = chance.happens(0.68)  # Otherwise it is a raw file, developed plainly.
+    mosaic = _read_out(
+        mosaic, chance.scale(8e-5, 6e-3) if processed else chance.scale(5e-5, 2e-2), chance, grain
+    )
+    light = cv2.transform(
+        _demosaic((mosaic * _summed(sites * balance)).clip(max=1), sites, chance), matrix
+    ).clip(0, 1)
+    if chance.happens(0.05):
+        return Shot(np.rint(resize(light, (SIDE, SIDE)) * 65535))
+    image = to_display(light)
+    image += chance.uniform(0, 0.8) * chance.happens(0.7) * (image**2 * (3 - 2 * image) - image)  # Contrast
+    if processed:
+        image = _processed(image, chance)
+    if side != SIDE:
+        image = resize(image, (SIDE, SIDE), cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC)
+    if chance.happens(0.1):
+        image = image @ _LUMA
+        image = image.repeat(3, axis=2) if chance.happens(0.3) else image
+    if chance.happens(0.1):
+        return Shot(np.rint(image.clip(0, 1) * 65535), None, frozenset({"developed"}))
+    pixels = as_bytes(image)
+    if chance.happens(0.8 if processed else 0.15):
+        pixels = through_jpeg(
+            chance, pixels, int(chance.pick({chance.integers(92, 100): 3, chance.integers(70, 93): 1}))
+        )
+        if chance.happens(0.3):  # Saved again by an editor.
+            pixels = through_jpeg(chance, pixels, int(chance.integers(72, 98)))
+    return Shot(pixels, 255, frozenset({"developed"}))
+
+
+def _read_out(mosaic: np.ndarray, gain: float, chance: Chance, grain: Chance) -> np.ndarray:
+    """Add the noise of photons, of the amplifier and of whole rows."""
+    read = gain * chance.scale(1, 8)
+    noise = grain.gaussian(mosaic.shape) * np.sqrt(gain * mosaic + read**2)
+    if chance.happens(0.3):
+        noise += read * chance.scale(0.03, 0.25) * grain.gaussian((len(mosaic), 1, 1))
+    if chance.happens(0.4):  # Dark corners were brightened.
+        noise *= np.exp(chance.uniform(0, 0.25) * smooth_field(chance, len(mosaic), 60))
+    return (mosaic + noise).clip(0 if chance.happens(0.6) else -1)
+
+
+def _demosaic(mosaic: np.ndarray, sites: np.ndarray, chance: Chance) -> np.ndarray:
+    def filtered(image: np.ndarray, taps: np.ndarray) -> np.ndarray:
+        return like(cv2.filter2D(image, -1, np.atleast_2d(taps).astype(np.float32)))
+
+    is_green = sites[..., 1:2]
+    green = filtered(mosaic * is_green, _CROSS)
+    method = chance.pick({"bilinear": 1, "smooth hue": 1, "corrected": 1.5, "directed": 3})
+    if method in ("corrected", "directed"):
+        guess, bend = np.array([[-1, 2, 2, 2, -1]]) / 4, np.array([[-1, 0, 2, 0, -1]])
+        slope = np.array([[-1, 0, 1]])
+        across, down = filtered(mosaic, guess), filtered(mosaic, guess.T)
+        share: np.ndarray | float = 0.5
+        if method == "directed":  # Interpolate along edges, not over them.
+            wide, tall = (
+                abs(filtered(mosaic, turn(bend))) + abs(filtered(mosaic, turn(slope)))
+                for turn in (np.asarray, np.transpose)
+            )
+            share = (blur(wide - tall, chance.scale(0.3, 1.5)) < 0).astype(np.float32)
+        green = mosaic * is_green + (1 - is_green) * (share * across + (1 - share) * down)
+    guide = 0 if method == "bilinear" else green
+    image = filtered((mosaic - guide) * sites, _SQUARE) + guide
+    image[..., 1:2] = green
+    return image
+
+
+def _processed(image: np.ndarray, chance: Chance) -> np.ndarray:
+    """A camera's own noise reduction, which spares edges and leaves blotches, and then its sharpening."""
+    luma = cv2.transform(image, _LUMA.T)[..., None]
+    chroma = image - luma
+    if chance.happens(0.9):
+        chroma += chance.uniform(0.6, 1) * (blur(chroma, chance.scale(0.7, 4)) - chroma)
+    if chance.happens(0.4):
+        chroma += chance.uniform(0.3, 0.9) * (blur(chroma, chance.scale(4, 12)) - chroma)
+    if chance.happens(0.75):
+        for width in (chance.uniform(0.6, 1.3), chance.uniform(1.5, 3))[: chance.integers(1, 3)]:
+            detail = luma - blur(luma, width)
+            energy = blur(detail**2, chance.scale(0.5, 2))
+            threshold = np.quantile(energy[::4, ::4], 0.3) * chance.scale(0.5, 10) + 1e-12
+            luma = luma - chance.uniform(0.3, 1) / max(width, 1) * detail * threshold / (threshold + energy)
+    if chance.happens(0.5):
+        luma = blur(luma, chance.uniform(0.4, 0.9))
+    if chance.happens(0.75):
+        luma = luma + chance.scale(0.2, 1.8) * (luma - blur(luma, chance.scale(0.7, 2)))
+    return luma + chroma
+
+
+def _summed(image: np.ndarray) -> np.ndarray:
+    return image[..., :1] + image[..., 1:2] + image[..., 2:]
