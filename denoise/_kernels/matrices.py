@@ -11,6 +11,8 @@ from denoise._kernels.buffers import LANES, aligned_copy, padded, zeros
 from denoise._kernels.compiling import kernel, subroutine
 from denoise._kernels.simd import SUMS, load, replace_lanes, splat, spread, store, transpose_block, zero
 
+_CACHED_NUMBERS = 2**16
+
 
 @kernel
 def multiply(
@@ -48,12 +50,22 @@ def multiply(
                 store(product, at + 7 * stride, s7)
 
 
-def product(left: np.ndarray, right: np.ndarray, dtype: DTypeLike = np.float32) -> np.ndarray:
-    """left @ right, on the calling thread alone."""
-    (rows, depth), columns = left.shape, right.shape[1]
+def product(
+    left: np.ndarray, right: np.ndarray, dtype: DTypeLike = np.float32, picks: np.ndarray | None = None
+) -> np.ndarray:
+    """left @ right, on the calling thread alone. With `picks`, row i is left[picks[i]], laid end to end."""
+    rows, (depth, columns) = len(left if picks is None else picks), right.shape
     result = zeros((padded(rows), padded(columns)), dtype)
-    left = aligned_copy(left, (padded(rows), depth), dtype)
-    multiply(result, left, aligned_copy(right, (depth, padded(columns)), dtype), rows, depth, columns)
+    right = aligned_copy(right, (depth, padded(columns)), dtype)
+    # A few rows at a time stay in the cache.
+    some = zeros((padded(min(rows, max(_CACHED_NUMBERS // max(depth, 1), 1))), depth), dtype)
+    for start in range(0, rows, max(len(some), 1)):
+        count = min(len(some), rows - start)
+        if picks is None:
+            some[:count] = left[start : start + count]
+        else:
+            left.take(picks[start : start + count].ravel(), 0, some[:count].reshape(-1, left.shape[1]), "clip")
+        multiply(result[start:], some, right, count, depth, columns)
     return result[:rows, :columns]
 
 

@@ -7,11 +7,13 @@ to trust itself, and moves its level towards that of trusted cells: those nearby
 all. The last two are pooled once, over a sample, into a `Context`. With that in hand, reading is local.
 """
 
+import math
 from functools import cache
 from importlib.resources import files
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from denoise._kernels.matrices import product
 from denoise.noise.cells import FREQUENCIES
@@ -52,36 +54,36 @@ def read(cells: np.ndarray, context: Context | None = None) -> Reading:
     """Read described cells of shape (windows, rows, columns, numbers), in their own context or another."""
     grid = cells.shape[:-1]
     features, level, tone = np.hsplit(cells.reshape(-1, cells.shape[-1]), [-2, -1])
-    state = _layer("narrow", _rectified(_layer("widen", features)))
+    # A last row of zeros stands for all cells beyond the windows.
+    states, sums = np.zeros((len(level) + 1, WIDTH), np.float32), np.zeros((len(level) + 1, 2), np.float32)
+    state, trust, trusted_level = states[:-1], sums[:-1, 0], sums[:-1, 1]
+    state[:] = _layer("narrow", _rectified(_layer("widen", features)))
     shares = (1 - np.abs(tone * (TONES - 1) - np.arange(TONES, dtype=np.float32))).clip(0)
-    pools = []
+    level, pools = level[:, 0].copy(), []
     for index, step in enumerate(DILATIONS):
-        trust = np.exp(4 * np.tanh(_layer(f"trust.{index}", state) / 4))
-        pools.append(context[index] if context else _pool(index, shares * trust, state, level))
-        near = product(_around(np.hstack([trust * level, trust]), grid, step), np.tile(np.eye(2), (9, 1)))
-        alike = product(shares, pools[-1].levels[:, None])
-        gaps = np.hstack([near[:, :1] / near[:, 1:], alike, np.full_like(level, pools[-1].level)]) - level
-        mixed = _layer(f"around.{index}", _around(state, grid, step))
-        mixed += product(
-            np.hstack([shares, np.arcsinh(gaps)]),
-            np.vstack([pools[-1].states, _weights()[f"gaps.{index}.weight"]]),
-        )
-        state = state + _layer(f"update.{index}", _rectified(mixed))
-        blend = _layer(f"blend.{index}", state)
-        odds = np.exp(blend[:, :4].clip(-30, 30))  # The fourth is for staying put.
-        level = (
-            level
-            + (np.einsum("ij,ij->i", odds[:, :3], gaps) / np.einsum("ij->i", odds))[:, None]
-            + blend[:, 4:]
-        )
+        trust[:] = np.exp(4 * np.tanh(_layer(f"trust.{index}", state)[:, 0] / 4))
+        trusted_level[:] = trust * level
+        pools.append(context[index] if context else _pool(index, shares * trust[:, None], state, level))
+        around = _neighbours(grid, step)
+        near = np.einsum("ijk->ki", sums.take(around, axis=0))
+        alike = np.einsum("it,t->i", shares, pools[-1].levels)
+        gaps = np.array([near[1] / near[0] - level, alike - level, pools[-1].level - level])
+        mixed = _layer(f"around.{index}", states, around)
+        from_others = np.vstack([pools[-1].states, _weights()[f"gaps.{index}.weight"]])
+        mixed += product(np.hstack([shares, np.arcsinh(gaps).T]), from_others)
+        state += _layer(f"update.{index}", _rectified(mixed))
+        *odds, correction = np.ascontiguousarray(_layer(f"blend.{index}", state).T)
+        near_odds, alike_odds, overall_odds, own_odds = np.exp(np.clip(odds, -30, 30))
+        pull = near_odds * gaps[0] + alike_odds * gaps[1] + overall_odds * gaps[2]
+        level += pull / (near_odds + alike_odds + overall_odds + own_odds) + correction
     answer = _layer("answer", _rectified(_layer("hidden", state)))
-    variances = np.exp((level + 2 * answer[:, : -len(TRAITS)]).clip(-60, 60))
+    variances = np.exp((level[:, None] + 2 * answer[:, : -len(TRAITS)]).clip(-60, 60))
     traits = (1 + np.tanh(answer[:, -len(TRAITS) :] / 2)) / 2
     return Reading(variances.reshape(*grid, 3, len(FREQUENCIES)), traits.reshape(*grid, -1), tuple(pools))
 
 
 def _pool(index: int, weights: np.ndarray, state: np.ndarray, level: np.ndarray) -> Pooled:
-    sums = product(weights.T, np.hstack([state, level, np.ones_like(level)]))
+    sums = product(weights.T, np.column_stack([state, level, np.ones_like(level)]))
     overall = sums.sum(axis=0)
     sums = sums + 0.01 * overall  # A tone with few trusted cells leans on the rest.
     by_tone, overall = sums[:, :-1] / sums[:, -1:], overall[:-1] / overall[-1]
@@ -89,15 +91,17 @@ def _pool(index: int, weights: np.ndarray, state: np.ndarray, level: np.ndarray)
     return Pooled(_layer(f"pooled.{index}", both).copy(), by_tone[:, -1].copy(), float(overall[-1]))
 
 
-def _around(rows: np.ndarray, grid: tuple[int, ...], step: int) -> np.ndarray:
-    """Each cell's row beside those of its neighbours `step` away, which are zeros beyond its window."""
-    padded = np.pad(rows.reshape(*grid, -1), [(0, 0), (step, step), (step, step), (0, 0)])
-    shifts = [padded[:, y * step :, x * step :][:, : grid[1], : grid[2]] for y, x in np.ndindex(3, 3)]
-    return np.concatenate(shifts, axis=-1).reshape(len(rows), -1)
+def _neighbours(grid: tuple[int, ...], step: int) -> np.ndarray:
+    """Each cell's index with those of the eight `step` away. Past the last, beyond its window."""
+    count = math.prod(grid)
+    padded = np.pad(np.arange(count).reshape(grid), [(0, 0), (step, step), (step, step)], constant_values=count)
+    return sliding_window_view(padded, (2 * step + 1,) * 2, (1, 2))[..., ::step, ::step].reshape(count, 9)
 
 
-def _layer(name: str, rows: np.ndarray) -> np.ndarray:
-    return product(rows, _weights()[f"{name}.weight"]) + _weights().get(f"{name}.bias", 0)
+def _layer(name: str, rows: np.ndarray, picks: np.ndarray | None = None) -> np.ndarray:
+    result = product(rows, _weights()[f"{name}.weight"], picks=picks)
+    result += _weights().get(f"{name}.bias", 0)
+    return result
 
 
 def _rectified(rows: np.ndarray) -> np.ndarray:

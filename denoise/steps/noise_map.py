@@ -82,7 +82,7 @@ class NoiseMap:
 
         source = self.units.with_validity(image, frame, self.channels)
         described = Stage(bounds, describe_cells, (source,), margin=RIM, rescale=whole_blocks, tile=(16, 64))
-        return Stage(bounds, read, (described,), rescale=seen_by, tile=bounds.shape if is_alone else (64, 64))
+        return Stage(bounds, read, (described,), rescale=seen_by, tile=bounds.shape if is_alone else (96, 96))
 
     def of_sample(self, sample: Sample, variances: np.ndarray | None) -> np.ndarray:
         """The factors at full size for a sample's cells, in which the reader may have found `variances`."""
