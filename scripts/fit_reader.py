@@ -21,6 +21,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from denoise import denoise
+from denoise.noise import reader
 from denoise.noise.reader import DILATIONS, TONES, TRAITS, WIDTH
 
 WEIGHTS = ROOT / "denoise" / "noise" / "reader.npz"
@@ -203,14 +204,22 @@ def main(options: argparse.Namespace) -> None:
         ]
     torch.set_num_threads(options.workers)
     network = train(shards, options.steps, options.cache / f"checkpoint-{options.steps}.pt")
-    np.savez(options.output, **{name: weight.numpy().T for name, weight in network.state_dict().items()})
+    np.savez(WEIGHTS, **{name: weight.numpy().T for name, weight in network.state_dict().items()})
+    check_the_package_agrees(network, draw(shards[:1], np.random.default_rng(0)))
+
+
+def check_the_package_agrees(network: Network, batch: Example) -> None:
+    with torch.no_grad():
+        level, outputs = network(batch.features[:1], batch.level[:1], batch.tone[:1])
+    cells = torch.cat([batch.features[0], batch.level[0, ..., None], batch.tone[0, ..., None]], -1)
+    found = np.log(reader.read(cells.numpy()).variances)
+    np.testing.assert_allclose(found.ravel(), (level + 2 * outputs[..., : -len(TRAITS)]).ravel(), atol=1e-2)
 
 
 if __name__ == "__main__":
     arguments = parser(__doc__)
     arguments.add_argument("--examples", type=int, default=40_000)
-    arguments.add_argument("--steps", type=int, default=20_000)
+    arguments.add_argument("--steps", type=int, default=18_000)
     arguments.add_argument("--workers", type=int, default=2)
     arguments.add_argument("--cache", type=Path, default=ROOT / ".cache" / "reader")
-    arguments.add_argument("--output", type=Path, default=WEIGHTS)
     main(arguments.parse_args())

@@ -64,7 +64,9 @@ def product(
         if picks is None:
             some[:count] = left[start : start + count]
         else:
-            left.take(picks[start : start + count].ravel(), 0, some[:count].reshape(-1, left.shape[1]), "clip")
+            left.take(
+                picks[start : start + count].ravel(), 0, some[:count].reshape(-1, left.shape[1]), "clip"
+            )
         multiply(result[start:], some, right, count, depth, columns)
     return result[:rows, :columns]
 

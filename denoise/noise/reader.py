@@ -94,7 +94,9 @@ def _pool(index: int, weights: np.ndarray, state: np.ndarray, level: np.ndarray)
 def _neighbours(grid: tuple[int, ...], step: int) -> np.ndarray:
     """Each cell's index with those of the eight `step` away. Past the last, beyond its window."""
     count = math.prod(grid)
-    padded = np.pad(np.arange(count).reshape(grid), [(0, 0), (step, step), (step, step)], constant_values=count)
+    padded = np.pad(
+        np.arange(count).reshape(grid), [(0, 0), (step, step), (step, step)], constant_values=count
+    )
     return sliding_window_view(padded, (2 * step + 1,) * 2, (1, 2))[..., ::step, ::step].reshape(count, 9)
 
 
