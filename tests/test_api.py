@@ -196,3 +196,8 @@ def test_bare_atoms_are_refused_with_advice_that_works():
         denoise(NOISY, dictionary=ksvd.components_)
     result = denoise(NOISY, dictionary=Dictionary(ksvd.components_, (8, 8)))
     assert np.abs(np.diff(result)).mean() < np.abs(np.diff(NOISY)).mean() / 2
+
+
+def test_integers_too_large_for_floats_are_refused():
+    with pytest.raises(ValueError, match="subtract their offset"):
+        denoise(as_bytes(with_noise(GREY, 15)).astype(np.int64) + 2**60)

@@ -12,14 +12,12 @@ from denoise.files.spool import Scratch
 from denoise.image.gaps import Gaps
 from denoise.image.image import Image
 from denoise.image.layout import Layout
-from denoise.image.lazy import is_lazy, load
+from denoise.image.lazy import is_lazy
 from denoise.image.region import Region
 from denoise.jobs.cluster import DaskCluster
 from denoise.model import Denoising, Model, fit_model
-from denoise.notices import InputError, Notice, Option, Progress
+from denoise.notices import Notice, Option, Progress
 from denoise.options import Options
-
-_LARGEST_EXACT = 2**53
 
 
 def channel_groups(picture: Picture, options: Options) -> Iterator[tuple[Image, slice]]:
@@ -45,7 +43,6 @@ def fit_picture(
         def report(activity: str, fraction: float, label: str = label) -> None:
             progress(f"{activity} {label}".strip(), fraction)
 
-        _check_precision(image, group)
         models.append(fit_model(image, replace(_layout(picture), groups=(group,)), options, report))
         notices = models[-1].notices + (() if options.dtype else models[-1].rounding_notices)
         for notice in notices if options.strength else ():  # else the noise does not matter
@@ -85,17 +82,6 @@ def denoise_picture(
             else:
                 pixels[frames][block.frame][..., rows, columns, :] = values
     return replace(before, pixels=pixels, maximum=maximum)
-
-
-def _check_precision(image: Image, group: slice) -> None:
-    """The work is in floating point. A few huge values do no harm, as pixels far from the rest are kept."""
-    if image.values.dtype.kind == "f" or image.values.itemsize < 8:
-        return
-    spread = tuple(slice(None, None, max(1, length // 16)) for length in image.values.shape)
-    values = load(image.values[..., group, :, :][*spread[:-3], :, *spread[-2:]])
-    values = values[~image.gaps.find(values)] if image.gaps else values
-    if np.count_nonzero(np.abs(values.astype(float)) > _LARGEST_EXACT) > values.size / 4:
-        raise InputError("holds integers beyond 2⁵³, which cannot be denoised exactly; subtract their offset")
 
 
 def _layout(picture: Picture) -> Layout:

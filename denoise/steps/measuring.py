@@ -9,7 +9,7 @@ from denoise.noise.model import Noise
 from denoise.noise.sample import Sample
 from denoise.noise.stabiliser import UNCLIPPED, Stabiliser
 from denoise.noise.survey import Survey, read_sample, survey
-from denoise.notices import Notice, Option
+from denoise.notices import InputError, Notice, Option
 
 UNMEASURED = Notice(
     "the noise cannot be estimated, as the image is too small or flat, so it is left unchanged"
@@ -24,6 +24,9 @@ ROUNDING = Notice(
 
 def find_noise(sample: Sample, declared: Noise | float | None, pool: Pool) -> tuple[Survey, list[Notice]]:
     """`declared` is a summary, the deviation of white noise, or None to read it from the sample."""
+    # The work is in floating point. A few huge values do no harm, as pixels far from the rest are kept.
+    if sample.planes.dtype.kind != "f" and abs(sample.centre) > 2**53:
+        raise InputError("integers beyond 2⁵³ cannot be denoised exactly; subtract their offset")
     channels, notices = len(sample.planes), []
     if sample.deviations is not None:
         known = sample.deviations[:, sample.valid].astype(float)
