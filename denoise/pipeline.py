@@ -18,12 +18,13 @@ from denoise.image import holes
 from denoise.image.image import Frame, Image
 from denoise.image.region import Region
 from denoise.noise.cells import BLOCK, CELL
+from denoise.noise.model import UNCLIPPED
 from denoise.noise.sample import Sample
 from denoise.options import Options
 from denoise.presets import as_preset
 from denoise.sparse.dictionary import Dictionary
 from denoise.sparse.ksvd import Iteration
-from denoise.steps.bias import restore_mean, undo_darkening
+from denoise.steps.bias import restore_mean, undo_clipping, undo_darkening
 from denoise.steps.coding import PatchCoder, code_patches
 from denoise.steps.finishing import DITHER_BLOCK, dither, keep_grain, keep_within
 from denoise.steps.flux import restore_flux
@@ -67,13 +68,16 @@ class Pipeline:
         noisy = units.even_out(image, frame, self.noise_map.channels)
         cells = self.noise_map.cells(image, frame)
         estimate = self._estimate(noisy, cells, scale=0)
+        factors = at_scale(cells, noisy.bounds, 0)
         if tuning.preset.give_back and tuning.noise.is_white:
             halfway = tuning.preset.peak_curvature * tuning.variances(0)[0]
-            estimate = restore_flux(noisy, estimate, at_scale(cells, noisy.bounds, 0), halfway)
+            estimate = restore_flux(noisy, estimate, factors, halfway)
         if self.photo_range:
             estimate = undo_darkening(noisy, estimate, units.stabiliser, self.photo_range)
         elif tuning.preset.give_back and self.noise_map.may_be_skewed:
             estimate = restore_mean(noisy, estimate)
+        if tuning.noise.clipped != UNCLIPPED:
+            estimate = undo_clipping(estimate, factors, units.stabiliser, tuning.noise.clipped)
         return estimate
 
     def _estimate(self, noisy: Stage, cells: Stage, scale: int) -> Stage:

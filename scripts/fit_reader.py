@@ -99,6 +99,9 @@ def loss_of(network: Network, batch: Example) -> Tensor:
     errors = functional.huber_loss(
         found.logaddexp(floors), noise.logaddexp(floors), reduction="none", delta=0.15
     )
+    # In doubt, leaving a camera's blotches costs more than smoothing; elsewhere, smearing detail does.
+    is_photo = batch.traits[:, TRAITS.index("developed"), None, None, None, None] == 1
+    errors = errors * torch.where((found < noise) == is_photo, 1.35, 0.65)
     weights = present * torch.tensor([1.0, 0.5, 0.5]).repeat_interleave(noise.shape[-1] // 3)
     spectrum = ((errors * weights).sum(-1) / weights.sum(-1)).mean() / 0.15
     traits = batch.traits[:, None, None, None].expand(*level.shape[:-1], -1)
@@ -109,26 +112,29 @@ def loss_of(network: Network, batch: Example) -> Tensor:
 
 
 @cache
-def photos(folder: Path) -> Photos:
-    pictures = (read(path)[..., :3] for path in sorted(folder.glob("*.webp")))
-    # With σ given and floats that pile up nowhere, denoising needs no reader.
-    jitter = np.random.default_rng(0).uniform(-0.01, 0.01, (1024, 1024, 3))
+def photos(folder: Path, cleaned: Path) -> Photos:
     return [
-        (
-            picture,
-            denoise(
-                picture + jitter[: len(picture), : picture.shape[1]], sigma=2.5, preset="fast", workers=1
-            ).astype(np.float16),
-        )
-        for picture in pictures
+        (read(path)[..., :3], np.load(cleaned / f"{path.stem}.npy")) for path in sorted(folder.glob("*.webp"))
     ]
+
+
+def clean(path: Path, cleaned: Path) -> None:
+    if not (target := cleaned / f"{path.stem}.npy").exists():
+        picture = read(path)[..., :3]
+        # With σ given and values that pile up nowhere, denoising needs no reader.
+        picture = picture + np.random.default_rng(0).uniform(-0.01, 0.01, picture.shape)
+        np.save(
+            target.with_suffix(".part.npy"),
+            denoise(picture, sigma=2.5, preset="fast", workers=1, dtype=np.float16),
+        )
+        target.with_suffix(".part.npy").replace(target)
 
 
 def simulate(folder: Path, path: Path) -> Path:
     if not path.exists():
         cv2.setNumThreads(1)
         first = int(path.stem) * SHARD
-        examples = [example(seed, photos(folder)) for seed in range(first, first + SHARD)]
+        examples = [example(seed, photos(folder, path.parent)) for seed in range(first, first + SHARD)]
         fields = (np.array(field) for field in zip(*examples, strict=True))
         np.savez(
             path.with_suffix(".part.npz"),
@@ -198,6 +204,7 @@ def main(options: argparse.Namespace) -> None:
     options.cache.mkdir(parents=True, exist_ok=True)
     paths = [options.cache / f"{index}.npz" for index in range(options.examples // SHARD)]
     with ProcessPoolExecutor(options.workers) as pool:
+        list(pool.map(partial(clean, cleaned=options.cache), (options.data / "training").glob("*.webp")))
         shards = [
             Example(*np.load(path).values())
             for path in pool.map(partial(simulate, options.data / "training"), paths)

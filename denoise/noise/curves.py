@@ -54,7 +54,9 @@ def physical_curve(
         normal = np.einsum("ki,ji->kj", pull, slopes)
         step = np.linalg.solve(normal + 1e-6 * normal.trace() * np.eye(3), np.einsum("ki,i->k", pull, errors))
         factors *= np.exp(step.clip(-1, 1))
-    before = np.average(np.abs(logs - np.average(logs, weights=weights)), weights=weights)
+    before = np.average(
+        np.abs(logs - np.quantile(logs, 0.5, weights=weights, method="inverted_cdf")), weights=weights
+    )
     if not (proven or 0.1 < before > 1.4 * np.average(np.abs(errors), weights=weights)):
         return None
     levels = heights.max() * np.append(

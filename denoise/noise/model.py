@@ -9,8 +9,9 @@ import numpy as np
 from denoise.image.color import OPPONENT_NAMES
 from denoise.noise.cells import FREQUENCIES
 from denoise.noise.curves import BrightnessCurve
-from denoise.noise.stabiliser import UNCLIPPED
 from denoise.options import check_number
+
+UNCLIPPED = -np.inf, np.inf
 
 
 @cache

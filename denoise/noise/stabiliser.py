@@ -7,14 +7,11 @@ import numpy as np
 
 from denoise.noise.curves import BrightnessCurve
 
-UNCLIPPED = -np.inf, np.inf
 _FARTHEST = 1e6
 """Beyond this many deviations from the centre, float32 cannot resolve the noise: such pixels are kept."""
 _FAR = 1e7
 """Values are cut at this many deviations, so that their squares stay within float32."""
 _DOUBLINGS = 2.0 ** np.arange(-3, 48, 0.25)
-NORMAL_NODES = np.linspace(-4, 4, 81)
-NORMAL_WEIGHTS = np.exp(-(NORMAL_NODES**2) / 2) / np.exp(-(NORMAL_NODES**2) / 2).sum()
 
 Table = tuple[np.ndarray, np.ndarray]
 """Rising inputs and their outputs, joined by straight lines."""
@@ -27,7 +24,6 @@ class Stabiliser:
     sigma: float
     centre: float
     curve: BrightnessCurve | None = None
-    clipped: tuple[float, float] = UNCLIPPED
     zoom: float = 1.0
     """Divides the stabilised values, where the noise's deviation has turned out to be this and not 1."""
     shortfall: Table | None = None
@@ -125,7 +121,7 @@ class Stabiliser:
 
     @cached_property
     def _inverse(self) -> Table | None:
-        if self.curve is None and self.clipped == UNCLIPPED:
+        if self.curve is None:
             return None
         levels, means = self._map
         if self.shortfall is not None:
@@ -135,18 +131,4 @@ class Stabiliser:
                 np.maximum.accumulate(np.interp(knots + np.interp(knots, at, gaps), means, levels)),
                 knots,
             )
-        for side, bound in zip((1, -1), (np.array(self.clipped) - self.centre) / self._unit, strict=True):
-            if np.isfinite(bound):
-                # Clipping pushes the mean inwards from a bound. Values beyond it stay as they are.
-                gain = (
-                    np.sqrt(self.curve.variances(self.centre + self._unit * np.array(bound)))
-                    if self.curve
-                    else 1
-                )
-                depths = np.linspace(0, 4, 33)
-                seen = ((depths[:, None] + NORMAL_NODES).clip(0) * NORMAL_WEIGHTS).sum(axis=1)
-                knots = np.union1d(levels, bound + side * gain * np.append(0, seen))
-                inwards = side * (knots - bound) / gain
-                push = np.interp(inwards, np.append(0, seen), np.append(0, seen - depths))
-                levels, means = knots - side * gain * push, np.interp(knots, levels, means)
         return means, levels

@@ -9,10 +9,10 @@ from denoise.execute.pool import Pool
 from denoise.noise.cells import Gauge
 from denoise.noise.curves import BrightnessCurve, measured_curve, physical_curve
 from denoise.noise.findings import Findings
-from denoise.noise.model import Noise
+from denoise.noise.model import UNCLIPPED, Noise
 from denoise.noise.reader import Context
 from denoise.noise.sample import Sample
-from denoise.noise.stabiliser import UNCLIPPED, Stabiliser
+from denoise.noise.stabiliser import Stabiliser
 
 _FEWEST_CELLS = 4
 
@@ -55,7 +55,7 @@ def survey(sample: Sample, pool: Pool) -> Survey | None:
         curve = found.stabiliser.curve
     spectrum = found.spectrum()
     noise, zoom = Noise(found.stabiliser.sigma * spectrum, curve, clipped, developed), Noise(spectrum).sigma
-    stabiliser = replace(found.stabiliser, clipped=clipped, zoom=zoom).unbiased(*sample.cells)
+    stabiliser = replace(found.stabiliser, zoom=zoom).unbiased(*sample.cells)
     local = LocalReader(found.gauge, found.reading.context, zoom)
     return Survey(noise, stabiliser, local, found.reading.variances / np.float32(zoom**2), is_drawing)
 

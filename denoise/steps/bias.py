@@ -10,9 +10,11 @@ from denoise.execute.stages import Stage
 from denoise.image.color import from_opponent, to_opponent
 from denoise.image.region import Region
 from denoise.noise.cells import CELL
-from denoise.noise.stabiliser import NORMAL_NODES, NORMAL_WEIGHTS, Stabiliser
+from denoise.noise.stabiliser import Stabiliser
 from denoise.steps.scales import cell_means, from_cells
 
+_NORMAL_NODES = np.linspace(-4, 4, 81)
+_NORMAL_WEIGHTS = np.exp(-(_NORMAL_NODES**2) / 2) / np.exp(-(_NORMAL_NODES**2) / 2).sum()
 _MEANS, _DEVIATIONS = np.linspace(0, 1, 129), np.linspace(0, 0.4, 65)
 _SMOOTHING = np.outer([1, 4, 6, 4, 1], [1, 4, 6, 4, 1]) / 256
 
@@ -20,6 +22,28 @@ _SMOOTHING = np.outer([1, 4, 6, 4, 1], [1, 4, 6, 4, 1]) / 256
 def restore_mean(noisy: Stage, estimate: Stage) -> Stage:
     """Add back the broad mean of what was removed. Matching favours the emptier patches of sparse counts."""
     return _shifted(noisy, estimate, lambda removed, clean: cell_means(removed, CELL), lambda means: means)
+
+
+def undo_clipping(
+    estimate: Stage, factors: Stage, stabiliser: Stabiliser, clipped: tuple[float, float]
+) -> Stage:
+    """Clipping pushes the mean of Gaussian noise inwards from a bound. Values beyond it stay as they are."""
+    depths = np.linspace(0, 4, 33)
+    seen = np.einsum("dn,n->d", (depths[:, None] + _NORMAL_NODES).clip(0), _NORMAL_WEIGHTS)
+    pushes = np.append(0, seen), np.append(0, seen - depths)
+    bounds = [
+        (side, stabiliser.forward(np.array([end]))[0])
+        for side, end in zip((1, -1), clipped, strict=True)
+        if np.isfinite(end)
+    ]
+
+    def correct(region: Region, planes: np.ndarray, local: np.ndarray) -> np.ndarray:
+        values, deviations = from_opponent(planes), np.sqrt(local[0])
+        for side, bound in bounds:
+            values -= side * deviations * np.interp(side * (values - bound) / deviations, *pushes, right=0)
+        return to_opponent(values)
+
+    return Stage(estimate.bounds, correct, (estimate, factors), kept=False)
 
 
 def undo_darkening(noisy: Stage, estimate: Stage, stabiliser: Stabiliser, ends: tuple[float, float]) -> Stage:
@@ -86,10 +110,10 @@ def _table() -> np.ndarray:
     """Simulate Gaussian noise of many strengths on many lights, through the sRGB curve, and invert that."""
     truths = np.linspace(0, 1, 65) ** 1.5
     lights = np.where(truths > 0.04045, ((truths + 0.055) / 1.055) ** 2.4, truths / 12.92)
-    noisy = (lights[:, None] + np.geomspace(1e-5, 0.6, 48)[:, None, None] * NORMAL_NODES).clip(0, 1)
+    noisy = (lights[:, None] + np.geomspace(1e-5, 0.6, 48)[:, None, None] * _NORMAL_NODES).clip(0, 1)
     shown = np.where(noisy > 0.0031308, 1.055 * noisy ** (1 / 2.4) - 0.055, 12.92 * noisy)
-    means = np.einsum("stn,n->st", shown, NORMAL_WEIGHTS)
-    deviations = np.sqrt(np.einsum("stn,n->st", (shown - means[..., None]) ** 2, NORMAL_WEIGHTS))
+    means = np.einsum("stn,n->st", shown, _NORMAL_WEIGHTS)
+    deviations = np.sqrt(np.einsum("stn,n->st", (shown - means[..., None]) ** 2, _NORMAL_WEIGHTS))
     # For each strength, the truth and the deviation that go with each mean. Then the same by deviation.
     truth = np.transpose([np.interp(_MEANS, row, truths) for row in means])
     seen = np.transpose([np.interp(_MEANS, *rows) for rows in zip(means, deviations, strict=True)])

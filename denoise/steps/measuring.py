@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from denoise.execute.pool import Pool
-from denoise.noise.model import Noise
+from denoise.noise.model import UNCLIPPED, Noise
 from denoise.noise.sample import Sample
-from denoise.noise.stabiliser import UNCLIPPED, Stabiliser
+from denoise.noise.stabiliser import Stabiliser
 from denoise.noise.survey import Survey, read_sample, survey
 from denoise.notices import InputError, Notice, Option
 
@@ -45,7 +45,7 @@ def find_noise(sample: Sample, declared: Noise | float | None, pool: Pool) -> tu
         noise = Noise.white(declared, channels)
         if declared:
             noise, notices = replace(noise, clipped=_clipping(sample, pool)), _check_units(sample, declared)
-    stabiliser = Stabiliser(noise.sigma or 1, sample.centre, noise.curve, noise.clipped)
+    stabiliser = Stabiliser(noise.sigma or 1, sample.centre, noise.curve)
     return Survey(noise, stabiliser.unbiased(*sample.cells) if noise.curve else stabiliser), notices
 
 

@@ -58,14 +58,14 @@ def photograph(scene: np.ndarray, chance: Chance, grain: Chance) -> Shot:
         image = image.repeat(3, axis=2) if chance.happens(0.3) else image
     if chance.happens(0.1):
         return Shot(np.rint(image.clip(0, 1) * 65535), None, frozenset({"developed"}))
-    pixels = as_bytes(image)
+    pixels = uncompressed = as_bytes(image)
     if chance.happens(0.8 if processed else 0.15):
         pixels = through_jpeg(
             chance, pixels, int(chance.pick({chance.integers(92, 100): 3, chance.integers(70, 93): 1}))
         )
         if chance.happens(0.3):  # Saved again by an editor.
             pixels = through_jpeg(chance, pixels, int(chance.integers(72, 98)))
-    return Shot(pixels, 255, frozenset({"developed"}))
+    return Shot(pixels, 255, frozenset({"developed"}), uncompressed=uncompressed)
 
 
 def _read_out(mosaic: np.ndarray, gain: float, chance: Chance, grain: Chance) -> np.ndarray:
@@ -112,12 +112,14 @@ def _processed(image: np.ndarray, chance: Chance) -> np.ndarray:
         chroma += chance.uniform(0.6, 1) * (blur(chroma, chance.scale(0.7, 4)) - chroma)
     if chance.happens(0.4):
         chroma += chance.uniform(0.3, 0.9) * (blur(chroma, chance.scale(4, 12)) - chroma)
-    if chance.happens(0.75):
+    if chance.happens(0.85):
         for width in (chance.uniform(0.6, 1.3), chance.uniform(1.5, 3))[: chance.integers(1, 3)]:
             detail = luma - blur(luma, width)
             energy = blur(detail**2, chance.scale(0.5, 2))
-            threshold = np.quantile(energy[::4, ::4], 0.3) * chance.scale(0.5, 10) + 1e-12
-            luma = luma - chance.uniform(0.3, 1) / max(width, 1) * detail * threshold / (threshold + energy)
+            threshold = np.quantile(energy[::4, ::4], 0.3) * chance.scale(0.5, 20) + 1e-12
+            luma = luma - chance.uniform(0.4, 1) / max(width, 1) ** chance.random() * detail * threshold / (
+                threshold + energy
+            )
     if chance.happens(0.5):
         luma = blur(luma, chance.uniform(0.4, 0.9))
     if chance.happens(0.75):

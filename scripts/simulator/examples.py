@@ -13,14 +13,14 @@ from simulator import instruments, scenes
 from simulator.cameras import photograph
 from simulator.tools import SIDE, Chance, Shot, region, smooth_field
 
-_EVERYDAY = {scenes.photo: 16, scenes.textured_photo: 3, scenes.smooth: 1, scenes.page: 1}
+_EVERYDAY = {scenes.photo: 18, scenes.textured_photo: 2, scenes.smooth: 1, scenes.page: 1}
 _ANYTHING = {scenes.photo: 10, scenes.textured_photo: 4, scenes.smooth: 2, scenes.page: 2, scenes.specimen: 2}
 _SCIENTIFIC = {scenes.photo: 5, scenes.textured_photo: 1, scenes.smooth: 1, scenes.specimen: 6}
 _RECORDERS = {
     # How often it is used, how often in colour, and what it looks at.
     photograph: (36, 1, _EVERYDAY),
-    instruments.flawless: (11, 0.65, _ANYTHING),
-    instruments.white_noise: (24, 0.35, _ANYTHING),
+    instruments.flawless: (9, 0.65, _ANYTHING),
+    instruments.white_noise: (25, 0.3, _ANYTHING | {scenes.textured_photo: 9}),
     instruments.grainy: (7, 0.5, _ANYTHING),
     instruments.enlarged: (2.5, 0.5, _EVERYDAY),
     instruments.photon_counter: (13, 0.15, _SCIENTIFIC),
@@ -93,7 +93,10 @@ def _shoot(seed: int, chance: Chance, photos: scenes.Photos) -> tuple[Shot, np.n
         scene = scene.mean(axis=2, keepdims=True)
     shots = [record(scene, Chance(seed, 1), Chance(seed, take)) for take in (2, 3)]
     first, second = (np.float64(shot.pixels if shot.unclipped is None else shot.unclipped) for shot in shots)
-    return shots[0], (first - second) / np.sqrt(2)
+    noise = (first - second) / np.sqrt(2)
+    if shots[0].uncompressed is not None:
+        noise += 0.4 * (first + second - shots[0].uncompressed - shots[1].uncompressed)
+    return shots[0], noise
 
 
 def _with_quiet_part(

@@ -137,13 +137,13 @@ def _correlated(noise: np.ndarray, chance: Chance, widest: float = 1.7) -> np.nd
 
 def _unevenness(scene: np.ndarray, chance: Chance) -> np.ndarray | float:
     """A factor on the noise's deviation that varies with place or with brightness."""
-    kind = chance.pick({"none": 14, "drift": 4, "step": 1, "tone": 1.2})
+    kind = chance.pick({"none": 14, "drift": 3.5, "step": 0.7, "tone": 0.8})
     if kind == "drift":
         rows, columns = np.indices((SIDE, SIDE))[..., None] / SIDE - chance.uniform(0.2, 0.8, (2, 1, 1, 1))
         field = (
             standardised(rows**2 + columns**2)
             if chance.happens(0.4)
-            else smooth_field(chance, SIDE, chance.scale(25, 70))
+            else smooth_field(chance, SIDE, chance.scale(32, 80))
         )
         return np.exp(chance.uniform(0.1, 0.7) * (field - 0.5))
     if kind == "step":

@@ -44,11 +44,12 @@ def textured_photo(chance: Chance, side: int, photos: Photos) -> np.ndarray:
         )[..., None]
     pattern = standardised(blur(pattern, chance.scale(0.25, 1)))
     # Light, focus and slant make a real surface vary in contrast far more than noise does.
-    contrast = chance.scale(0.04, 0.35) * np.exp(
-        chance.uniform(0.15, 0.5) * smooth_field(chance, side, chance.scale(3, 25))
+    contrast = chance.scale(0.04, 0.3) * np.exp(
+        chance.uniform(0.1, 0.45) * smooth_field(chance, side, chance.scale(3, 25))
     )
-    if chance.happens(0.75):  # It ends where the object does.
-        tint = blur(base, 1.5) @ chance.gaussian((3, 1))
+    if chance.happens(0.85):  # It ends where the object does.
+        tint = standardised(blur(base, 1.5) @ chance.gaussian((3, 1)))
+        tint = tint + chance.pick({0: 1, 2: 1}) * smooth_field(chance, side, 35)
         contrast = contrast * (tint > np.quantile(tint[::8, ::8], chance.uniform(0.1, 0.7)))
     return (base * np.exp(contrast * pattern * (1 + 0.12 * chance.gaussian((3,))))).clip(0, 1)
 
@@ -62,7 +63,7 @@ def _rough(chance: Chance, side: int) -> np.ndarray:
         across * np.cos(angle) - down * np.sin(angle),
     )
     field = coloured_field(
-        chance, (np.hypot(along * stretch, beside) + chance.scale(0.005, 0.08)) ** -chance.uniform(0.9, 1.8)
+        chance, (np.hypot(along * stretch, beside) + chance.scale(0.005, 0.08)) ** -chance.uniform(0.5, 1.8)
     )
     if chance.happens(0.3):  # Lit from one side.
         field = standardised(field - 0.85 * np.roll(field, 1, axis=chance.integers(2)))

@@ -38,6 +38,8 @@ class Shot(NamedTuple):
     """Those of the reader's `TRAITS` that it has."""
     unclipped: np.ndarray | None = None
     """Where plain noise was clipped, the reader is to find its level before that."""
+    uncompressed: np.ndarray | None = None
+    """In a noisy photo, what compression changed looks like noise and counts as such."""
 
 
 def like(result: np.ndarray) -> np.ndarray:
