@@ -50,11 +50,10 @@ class Recipe(NamedTuple):
     """or when an atom would gain less than this many noise variances."""
     scales: int
     rounds: tuple[Round, ...]
-    floor: float = 0.1
-    chroma_floor: float = 1
-    chroma: float = 1
-    coarse: float = 1
-    coarse_chroma: float = 1
+    flatness: float = 0.1
+    """No frequency of any channel counts as weaker than this share of luma's strongest."""
+    coarse: float = 1.0
+    """A factor on the noise's deviation at the halved scales."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,9 +80,6 @@ class Preset:
     """A group becomes its mean where the estimate's has less energy than this share of the ridge."""
     peak_curvature: float = 0.015
     """The mean squared curvature, in noise variances, at which half of the removed mean goes back."""
-    channel_floor: float = 0.1
-    """No channel's white noise counts as less than this share of the strongest: grey RGB has no chroma."""
-
     darkening_from: float = 4.0
     """From this noise level on, the shift in brightness that noise left in a developed photo is undone."""
 
@@ -101,13 +97,11 @@ class Preset:
         )
         _require(min(self.iterations, self.fidelity) >= 0, "iterations and fidelity must be 0 or more")
         _require(self.update in get_args(Update), f"update must be one of {get_args(Update)}")
-        _require(
-            min(self.peak_curvature, self.channel_floor) > 0,
-            "peak_curvature and channel_floor must be above 0",
-        )
+        _require(self.peak_curvature > 0, "peak_curvature must be above 0")
         for recipe in self.recipes:
             _require(2 <= recipe.patch <= MAX_SIDE, f"patch must be 2 to {MAX_SIDE}")
             _require(1 <= recipe.stride <= recipe.patch, "stride must be from 1 to the patch's side")
+            _require(min(recipe.flatness, recipe.coarse) > 0, "flatness and coarse must be above 0")
             _require(1 <= recipe.scales <= 6, "scales must be 1 to 6")
             for each in recipe.rounds:
                 _require(
@@ -146,14 +140,14 @@ ANY = math.inf
 
 # fmt: off
 #   Recipe(case, up_to, patch, stride, tolerance, penalty, scales, (
-#       Round(patch, group, radius, step, match, feedback, ridge, project), ...))
+#       Round(patch, group, radius, step, match, feedback, ridge, project), ...), flatness, coarse)
 PRESETS: Mapping[str, Preset] = MappingProxyType({
     # Elad and Aharon (2006).
     "paper": Preset(iterations=10, training_patches=62_001, update="svd", fidelity=30, give_back=False,
                     recipes=(
         Recipe("grey",   ANY, 8, 1, 1.15, 0, 1, ()),
         Recipe("color",  ANY, 8, 1, 1.15, 0, 1, ()),
-        Recipe("camera", ANY, 8, 1, 1.15, 0, 1, ()),
+        Recipe("camera", ANY, 8, 1, 1.15, 0, 1, (), 0.5),
     )),
     "fast": Preset(iterations=4, training_patches=5_000, recipes=(
         Recipe("grey",   ANY, 7, 2, 1.11, 3, 1, (
@@ -161,8 +155,12 @@ PRESETS: Mapping[str, Preset] = MappingProxyType({
             Round( 7, 16,  8, 6, -0.80, -0.17, 0.41))),
         Recipe("color",  ANY, 7, 2, 0.92, 7, 1, (
             Round( 8, 16, 16, 6,  0.42,  0.19, 0.46),)),
-        Recipe("camera", ANY, 7, 3, 0.32, 6, 3, (
-            Round( 8, 16, 16, 7,  1.05,  0.61, 1.45),)),
+        Recipe("camera",   8, 7, 4, 0.70, 20, 2, (
+            Round( 8, 16, 16, 8,  1.50,  1.10, 1.80),
+            Round( 8, 16,  8, 8,  1.20,  0.00, 1.80)), 0.5, 0.8),
+        Recipe("camera", ANY, 7, 4, 1.35, 6, 2, (
+            Round( 8, 16,  8, 8, -0.16,  0.75, 1.30),
+            Round( 8, 16,  8, 8,  2.00,  0.07, 0.70)), 0.5, 0.7),
     )),
     "balanced": Preset(iterations=8, training_patches=10_000, recipes=(
         Recipe("grey",    21, 7, 2, 1.07, 9, 1, (
@@ -181,9 +179,14 @@ PRESETS: Mapping[str, Preset] = MappingProxyType({
             Round( 9, 32, 16, 6,  1.22,  1.75, 0.52, True),
             Round( 4, 32, 16, 4,  0.78,  0.25, 0.80),
             Round( 6, 32, 16, 6, -0.42, -0.03, 0.28))),
-        Recipe("camera", ANY, 7, 3, 0.23, 3, 3, (
-            Round( 8, 32, 16, 7,  1.10,  0.90, 1.32),
-            Round( 6, 32, 16, 6,  0.95,  0.10, 0.48))),
+        Recipe("camera",   8, 7, 4, 0.70, 20, 3, (
+            Round( 8, 16, 16, 7,  1.50,  1.10, 1.80),
+            Round( 6, 16,  8, 6,  1.20,  0.10, 1.20),
+            Round( 8, 16,  8, 8,  1.20,  0.00, 0.80)), 0.5, 0.8),
+        Recipe("camera", ANY, 7, 3, 1.35, 6, 3, (
+            Round( 8, 16, 16, 7, -0.16,  0.75, 1.30),
+            Round( 6, 16,  8, 6,  1.00,  0.10, 0.60),
+            Round( 8, 16,  8, 8,  2.00,  0.00, 0.30)), 0.5, 0.7),
     )),
     "best": Preset(iterations=15, training_patches=30_000, recipes=(
         Recipe("grey",    21, 7, 1, 1.02, 3, 1, (
@@ -210,9 +213,14 @@ PRESETS: Mapping[str, Preset] = MappingProxyType({
             Round( 5, 32, 16, 3,  1.13,  0.36, 0.20, True),
             Round( 4, 32, 16, 3,  0.52,  0.18, 0.29),
             Round( 7, 32, 16, 3, -0.57, -0.01, 0.18))),
-        Recipe("camera", ANY, 7, 2, 0.23, 3, 3, (
-            Round( 8, 32, 24, 3,  1.10,  0.90, 1.32),
-            Round( 6, 32, 24, 3,  0.95,  0.10, 0.48))),
+        Recipe("camera",   8, 7, 2, 0.70, 20, 3, (
+            Round( 8, 32, 24, 4,  1.50,  1.10, 1.80),
+            Round( 6, 32, 16, 4,  1.20,  0.10, 1.20),
+            Round( 8, 16, 16, 4,  1.20,  0.00, 0.80)), 0.5, 0.8),
+        Recipe("camera", ANY, 7, 2, 1.35, 6, 3, (
+            Round( 8, 32, 24, 4, -0.16,  0.75, 1.80),
+            Round( 6, 32, 16, 4,  1.00,  0.10, 0.80),
+            Round( 8, 16, 16, 4,  2.00,  0.00, 0.30)), 0.5, 0.7),
     )),
 })
 # fmt: on

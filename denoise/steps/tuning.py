@@ -29,19 +29,9 @@ class Tuning:
     def deviations(self, size: int, scale: int) -> np.ndarray:
         """The deviations of a patch's DCT coefficients that the steps are to assume, in their units."""
         deviations = self.noise.dct_deviations(size, scale) / self.noise.sigma
-        if not self.noise.is_white:
-            r = self.recipe
-            rms = np.sqrt((deviations**2).mean(axis=(1, 2), keepdims=True))
-            deviations = np.maximum(
-                deviations,
-                r.floor * deviations[0].max() * per_channel(1, r.chroma_floor, len(rms))[:, None, None],
-            )
-            deviations = (
-                deviations
-                * per_channel(1, r.chroma, len(rms))[:, None, None]
-                * (per_channel(r.coarse, r.coarse_chroma, len(rms))[:, None, None] if scale else 1)
-            )
-        deviations = deviations.clip(self.preset.channel_floor * deviations.max())
+        # Whitening a steep spectrum fully would blow up fine detail, and grey RGB has no chroma noise at all.
+        deviations = deviations.clip(self.recipe.flatness * deviations[0].max())
+        deviations *= self.recipe.coarse if scale else 1
         return deviations * self.strengths.clip(min=1)[:, None, None]
 
     def local_deviations(self, factors: np.ndarray) -> np.ndarray:
