@@ -150,7 +150,7 @@ def test_counts_below_one_keep_their_sum(light, random):
     counts = random.poisson(light).astype(np.uint16)
     with pytest.warns(UserWarning, match="dither keeps it; dtype='float32'"):
         result = denoise(counts)
-    assert result.sum() == pytest.approx(counts.sum(), rel=0.02)
+    assert result.mean() == pytest.approx(counts.mean(), rel=0.02)
     # A dither is finer than noise, so it shows in squares of 8 pixels.
     before, after = (
         (each - light).reshape(32, 8, 32, 8).mean(axis=(1, 3)).std() for each in (counts, result)

@@ -51,13 +51,15 @@ def tasks(output: Stage, region: Region, deliver: Callable[[Region, np.ndarray],
 
 
 def reach_of(output: Stage, period: int) -> int:
-    """How far from a pixel its value may read the stages without inputs, in an image that is large enough.
+    """How far from a pixel its value may read the stages of its own resolution, in an image that is large enough.
 
     `period` is the size of the coarsest stage's cells, in pixels. Every alignment with them is tried.
     """
     middle, reach = output.bounds.bottom // 2, 0
     for pixel in (Region(at, at, at + 1, at + 1) for at in range(middle, middle + period)):
-        sources = [extent for stage, extent in _extents(output, pixel).items() if not stage.inputs]
+        sources = [
+            extent for stage, extent in _extents(output, pixel).items() if stage.bounds == output.bounds
+        ]
         reach = max(reach, int(np.abs(np.subtract(sources, pixel)).max()))
     return reach
 

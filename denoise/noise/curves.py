@@ -9,7 +9,7 @@ import numpy as np
 class BrightnessCurve:
     """The noise's deviation at rising `levels`, as `gains` on its overall deviation.
 
-    The variance runs straight between levels, as that of photons does. A rise at an end goes on.
+    The variance runs straight between levels, as that of photons does. A rise at the top goes on.
     """
 
     levels: np.ndarray
@@ -17,7 +17,7 @@ class BrightnessCurve:
 
     @property
     def slopes(self) -> np.ndarray:
-        """Of the variance, below the first level and above the last."""
+        """Of the variance, at the first level and at the last."""
         return (np.diff(self.gains**2) / np.diff(self.levels))[[0, -1]].clip(0)
 
     def normalised(self, values: np.ndarray) -> tuple["BrightnessCurve", float]:
@@ -26,9 +26,8 @@ class BrightnessCurve:
         return BrightnessCurve(self.levels, self.gains / overall), overall
 
     def variances(self, values: np.ndarray) -> np.ndarray:
-        below, above = (values - self.levels[0]).clip(max=0), (values - self.levels[-1]).clip(0)
-        inside = np.interp(values, self.levels, self.gains**2)
-        return (inside + self.slopes[0] * below + self.slopes[1] * above).clip(0)
+        above = (values - self.levels[-1]).clip(0)
+        return np.interp(values, self.levels, self.gains**2) + self.slopes[1] * above
 
 
 def physical_curve(

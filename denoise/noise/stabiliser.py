@@ -110,10 +110,7 @@ class Stabiliser:
         )
         around = curve.levels[0] + np.sqrt(darkest) * np.concatenate([-_DOUBLINGS, _DOUBLINGS])
         levels = np.unique(np.concatenate([between, around, [-_FAR, 0, _FAR]]).clip(-_FAR, _FAR))
-        falling = (darkest + curve.slopes[0] * (levels - curve.levels[0])).clip(darkest / 4)
-        gains = np.sqrt(
-            np.where(levels < curve.levels[0], falling, curve.variances(levels) + 3 / 8 * photon**2)
-        )
+        gains = np.sqrt(curve.variances(levels) + 3 / 8 * photon**2)
         steps, middle = np.diff(levels) * 2 / (gains[1:] + gains[:-1]), np.searchsorted(levels, 0)
         return levels, np.concatenate(
             [-np.cumsum(steps[:middle][::-1])[::-1], [0], np.cumsum(steps[middle:])]

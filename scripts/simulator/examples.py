@@ -47,6 +47,9 @@ def example(seed: int, photos: scenes.Photos) -> Example:
     chance = Chance(seed)
     shot, noise = _shoot(seed, chance, photos)
     pixels = shot.pixels.astype(np.float64)
+    if pixels.shape[2] == 1 and (toning := Chance(seed, 4)).happens(0.1):  # Sepia, or a dye's false colour.
+        tint = toning.uniform(toning.pick({0.1: 1, 0.5: 2, 1: 1}), 1, 3)
+        pixels, noise = pixels * tint if (pixels % 1).any() else np.rint(pixels * tint), noise * tint
     if chance.happens(0.08) and "drawn" not in shot.traits:
         pixels, noise = _with_quiet_part(pixels, noise, chance, photos)
     valid = _valid_pixels(chance)

@@ -64,7 +64,7 @@ def developed(light):
 @pytest.mark.parametrize("sigma", [0.003, 0.03, 0.1])
 def test_the_table_finds_the_true_value(light, sigma):
     shown = developed(np.random.default_rng(0).normal(light, sigma, 200_000))
-    shift = bias._look_up(shown.mean(keepdims=True), shown.std(keepdims=True))
+    shift = bias._look_up(shown.mean(keepdims=True), shown.std(keepdims=True))[0]
     assert shown.mean() + shift == pytest.approx(developed(np.array(light)), abs=0.01)
 
 
