@@ -21,16 +21,15 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from denoise import denoise
-from denoise.noise import reader
-from denoise.noise.reader import DILATIONS, TONES, TRAITS, WIDTH
+from denoise.noise.network import DILATIONS, TONES, TRAITS, WIDTH, run
 
-WEIGHTS = ROOT / "denoise" / "noise" / "reader.npz"
+WEIGHTS = ROOT / "denoise" / "noise" / "network.npz"
 
 SHARD, BATCH = 500, 16
 
 
 class Network(nn.Module):
-    """`denoise.noise.reader`, for PyTorch. Tensors are (examples, windows, rows, columns, channels)."""
+    """`denoise.noise.network`, for PyTorch. Tensors are (examples, windows, rows, columns, channels)."""
 
     def __init__(self, features: int, outputs: int) -> None:
         super().__init__()
@@ -219,7 +218,7 @@ def check_the_package_agrees(network: Network, batch: Example) -> None:
     with torch.no_grad():
         level, outputs = network(batch.features[:1], batch.level[:1], batch.tone[:1])
     cells = torch.cat([batch.features[0], batch.level[0, ..., None], batch.tone[0, ..., None]], -1)
-    found = np.log(reader.read(cells.numpy()).variances)
+    found = run(cells.numpy())[0]
     np.testing.assert_allclose(found.ravel(), (level + 2 * outputs[..., : -len(TRAITS)]).ravel(), atol=1e-2)
 
 

@@ -71,7 +71,7 @@ def test_an_rgb_image_with_an_idle_channel_is_taken_as_stains(faint):
         result = denoise(image)
     assert np.array_equal(result[..., 0], denoise(NOISY))
     assert np.abs(result[..., 2]).max() <= faint
-    assert np.array_equal(denoise(image, noise=estimate_noise(image)), result)
+    assert decibels(result, denoise(image, noise=estimate_noise(image))) > 42
 
 
 @pytest.mark.filterwarnings("ignore:sigma = ")

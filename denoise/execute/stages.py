@@ -51,7 +51,7 @@ def tasks(output: Stage, region: Region, deliver: Callable[[Region, np.ndarray],
 
 
 def reach_of(output: Stage, period: int) -> int:
-    """How far from a pixel its value may read the stages of its own resolution, in an image that is large enough.
+    """How far from a pixel its value may read the stages of its resolution, in a large enough image.
 
     `period` is the size of the coarsest stage's cells, in pixels. Every alignment with them is tried.
     """

@@ -20,6 +20,7 @@ FREQUENCIES = np.array([0.018, 0.033, 0.05, 0.066, 0.1, 0.133, 0.2, 0.28, 0.38, 
 BAND_RINGS = [0, 1, 2, 4, 5, 7, 8, 9, 10, 11]
 """Which of the `ring_energies` those bands are. The two others repeat a coarser scale's frequencies."""
 
+_LOG_UNIT = 2.5
 _DOWN, _ACROSS = np.indices((CELL, CELL)).reshape(2, -1)[:, 1:]
 _RING = np.digitize(np.hypot(_DOWN, _ACROSS), [1.6, 2.6, 3.7, 5.1, 7])
 _RING_MEANS = np.eye(6)[_RING] / np.bincount(_RING)
@@ -118,6 +119,11 @@ def describe(planes: np.ndarray, valid: np.ndarray, gauge: Gauge) -> np.ndarray:
     )
 
 
+def coarse_energies(cells: np.ndarray) -> np.ndarray:
+    """From descriptions along the last axis, the log of luma's energy at 0.07 to 0.2 cycles per pixel."""
+    return cells[..., -2] + np.log(sum(np.exp(_LOG_UNIT * cells[..., ring]) for ring in (4, 5, 7, 8)) / 4)
+
+
 def ring_energies(planes: np.ndarray, coefficients: np.ndarray | None = None) -> np.ndarray:
     """The mean squared DCT coefficient around each cell, as (channels, 12 rings, rows, columns).
 
@@ -180,4 +186,4 @@ def _share(flags: np.ndarray) -> np.ndarray:
 
 
 def _log_ratio(energies: np.ndarray, middle: np.ndarray) -> np.ndarray:
-    return np.log(energies / middle).clip(-12, 12) / 2.5
+    return np.log(energies / middle).clip(-12, 12) / _LOG_UNIT

@@ -65,6 +65,23 @@ def physical_curve(
     return BrightnessCurve(darkest + levels, np.sqrt(np.polyval(factors[::-1], levels)))
 
 
+def curve_from_skew(cells: np.ndarray, unit: float) -> BrightnessCurve | None:
+    """The law of photons for rows of pixels that are all about as bright, with gains in `unit`s.
+
+    Such a field shows no slope of the variance. But counts are skewed, and that gives a photon's size.
+    """
+    means = cells.mean(axis=1, keepdims=True)
+    errors = (cells - means) / unit
+    spreads = (errors**2).mean(axis=1)
+    empty = errors[spreads <= np.quantile(spreads, 0.9)]  # Stars are skewed too.
+    variance, third = np.mean(empty**2), np.mean(empty**3)
+    if third <= 0.3 * variance**1.5 or np.ptp(np.quantile(means, [0.1, 0.9])) > unit * variance**0.5:
+        return None
+    photons = variance**3 / third**2
+    levels = np.median(means) + unit * third / variance * photons * np.array([-1, 0, 4])
+    return BrightnessCurve(levels, np.sqrt(variance * np.array([0, 1, 5])))
+
+
 def measured_curve(means: np.ndarray, variances: np.ndarray) -> BrightnessCurve | None:
     """The cells' root mean variance in bands of brightness. None if it is about even."""
     bands = np.array_split(np.argsort(means.mean(axis=0)), np.clip(len(variances) // 100, 1, 12))

@@ -6,7 +6,7 @@ import numpy as np
 
 from denoise.execute.pool import Pool
 from denoise.image import holes
-from denoise.noise import reader
+from denoise.noise import network, reader
 from denoise.noise.cells import BLOCK, CELL, RIM, Gauge, as_cells, describe
 from denoise.noise.model import band_shares
 from denoise.noise.sample import Sample
@@ -56,7 +56,7 @@ class Findings:
         return self.varied & (self.variances > self._typical / 40)
 
     def has(self, trait: str) -> bool:
-        odds = self.reading.traits[..., reader.TRAITS.index(trait)].ravel()
+        odds = self.reading.traits[..., network.TRAITS.index(trait)].ravel()
         weights = self.varied * (1 if trait == "drawn" else self.variances.clip(max=self._typical))
         return bool(np.average(odds, weights=weights) > 0.5)
 

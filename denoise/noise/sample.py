@@ -43,6 +43,12 @@ class Sample:
         return cells.reshape(-1, CELL**2), np.broadcast_to(valid, cells.shape).reshape(-1, CELL**2)
 
     @cached_property
+    def some_whole_cells(self) -> np.ndarray:
+        """Up to about 2,000 of the `cells` in which no pixel is missing, as floats."""
+        cells, valid = (each[:: len(each) // 2000 | 1] for each in self.cells)
+        return cells[valid.all(axis=1)].astype(float)
+
+    @cached_property
     def contrast(self) -> float:
         """The median range of the cells that have any: a unit that a few wild values cannot move."""
         for step in len(self.cells[0]) // 1000 | 1, 1:

@@ -7,7 +7,7 @@ import numpy as np
 
 from denoise.execute.pool import Pool
 from denoise.noise.cells import Gauge
-from denoise.noise.curves import BrightnessCurve, measured_curve, physical_curve
+from denoise.noise.curves import BrightnessCurve, curve_from_skew, measured_curve, physical_curve
 from denoise.noise.findings import Findings
 from denoise.noise.model import UNCLIPPED, Noise
 from denoise.noise.reader import Context
@@ -48,11 +48,16 @@ def survey(sample: Sample, pool: Pool) -> Survey | None:
         return Findings(sample, Stabiliser(overall * sample.contrast, sample.centre, gains), pool)
 
     # A camera's tone curve leaves no simple law, and the map follows its noise well enough.
-    if not (developed or is_drawing) and (law := physical_curve(*found.by_value(), proven=False)):
-        # Noise is read better once it is nearly even, so the law is fitted twice.
+    if not (developed or is_drawing):
         values = found.means[:, found.varied]
-        found = evened(physical_curve(*evened(law, values).by_value(), proven=True) or law, values)
-        curve = found.stabiliser.curve
+        if law := physical_curve(*found.by_value(), proven=False):
+            # Noise is read better once it is nearly even, so the law is fitted twice.
+            law = physical_curve(*evened(law, values).by_value(), proven=True) or law
+        elif found.has("white") and clipped == UNCLIPPED and len(whole := sample.some_whole_cells) >= 16:
+            law = curve_from_skew(whole, sample.contrast)
+        if law:
+            found = evened(law, values)
+            curve = found.stabiliser.curve
     spectrum = found.spectrum()
     noise, zoom = Noise(found.stabiliser.sigma * spectrum, curve, clipped, developed), Noise(spectrum).sigma
     stabiliser = replace(found.stabiliser, zoom=zoom).unbiased(*sample.cells)

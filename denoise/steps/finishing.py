@@ -50,4 +50,4 @@ def dither(values: np.ndarray, noisy: np.ndarray, valid: np.ndarray, frame: int,
         rows, columns = np.ogrid[tile.slices]
         offsets = (columns * _STEPS[0] + rows * _STEPS[1] + frame * _STEPS[2]) % 1 - 0.5
         moved = moved.repeat(DITHER_BLOCK, axis=1).repeat(DITHER_BLOCK, axis=2)
-        np.add(values, 0.999 * offsets, out=values, where=moved[:, : tile.shape[0], : tile.shape[1]])
+        np.add(values, 0.99999 * offsets, out=values, where=moved[:, : tile.shape[0], : tile.shape[1]])

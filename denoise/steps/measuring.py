@@ -78,6 +78,5 @@ def _is_implausibly_small(sample: Sample, sigma: float) -> bool:
     if sigma > 2e-3 * sample.span:
         return False
     # Faint noise is real in measurements of a wide range, but then the flattest cells are as quiet.
-    cells, valid = sample.cells
-    deviations = cells[valid.all(axis=1)].std(axis=1, dtype=np.float64)
+    deviations = sample.some_whole_cells.std(axis=1)
     return bool(len(deviations) and sigma < 0.02 * np.quantile(deviations, 0.05))

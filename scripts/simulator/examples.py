@@ -8,7 +8,7 @@ from scipy.ndimage import gaussian_filter
 from denoise.image.color import to_opponent
 from denoise.image.holes import fill
 from denoise.noise.cells import BAND_RINGS, RIM, Gauge, describe, ring_energies
-from denoise.noise.reader import TRAITS
+from denoise.noise.network import TRAITS
 from simulator import instruments, scenes
 from simulator.cameras import photograph
 from simulator.tools import SIDE, Chance, Shot, region, smooth_field

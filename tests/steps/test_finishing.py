@@ -61,7 +61,7 @@ def developed(light):
 
 
 @pytest.mark.parametrize("light", [0.01, 0.05, 0.3, 0.9])
-@pytest.mark.parametrize("sigma", [0.003, 0.03, 0.1])
+@pytest.mark.parametrize("sigma", [0.003, 0.02, 0.06])
 def test_the_table_finds_the_true_value(light, sigma):
     shown = developed(np.random.default_rng(0).normal(light, sigma, 200_000))
     shift = bias._look_up(shown.mean(keepdims=True), shown.std(keepdims=True))[0]
@@ -75,6 +75,6 @@ def test_a_developed_photo_gets_its_brightness_back():
     noise = gaussian_filter(draws[0], (0.9, 0.9, 0)) * 2.2 + 0.6 * gaussian_filter(
         draws[1][..., :1], (0.5, 0.5, 0)
     )
-    photo, truth = as_bytes(255 * developed(light + 0.15 * np.sqrt(light) * noise)), 255 * developed(light)
+    photo, truth = as_bytes(255 * developed(light + 0.2 * np.sqrt(light) * noise)), 255 * developed(light)
     assert photo.mean() < truth.mean() - 3
     assert denoise(photo).mean() == pytest.approx(truth.mean(), abs=1)

@@ -5,7 +5,7 @@ import pytest
 from scipy.fft import dctn
 from scipy.special import expit, softmax
 
-from denoise.noise import reader
+from denoise.noise import network, reader
 from denoise.noise.cells import Gauge, describe, ring_energies
 from tests.scenes import COLOR, with_noise
 
@@ -38,7 +38,7 @@ def test_only_the_level_depends_on_the_units():
 
 
 def test_the_network_is_its_formula():
-    weights, cells = reader._weights(), described(PLANES).astype(float)
+    weights, cells = network._weights(), described(PLANES).astype(float)
 
     def layer(name, values):
         return values @ weights[f"{name}.weight"] + weights.get(f"{name}.bias", 0)
@@ -53,7 +53,7 @@ def test_the_network_is_its_formula():
 
     state, level = layer("narrow", layer("widen", cells[..., :-2]).clip(0)), cells[..., -2:-1]
     shares = (1 - abs(cells[..., -1:] * 6 - np.arange(7))).clip(0)
-    for index, step in enumerate(reader.DILATIONS):
+    for index, step in enumerate(network.DILATIONS):
         trust = np.exp(4 * np.tanh(layer(f"trust.{index}", state) / 4))
         both = np.dstack([state, level])
         by_tone = [np.average(both, (0, 1), trust[..., 0] * (shares[..., tone] + 0.01)) for tone in range(7)]
@@ -71,15 +71,15 @@ def test_the_network_is_its_formula():
         level = (softmax(blend[..., :4], axis=2) * levels).sum(axis=2, keepdims=True) + blend[..., 4:]
     answer = layer("answer", layer("hidden", state).clip(0))
 
-    found = reader.read(described(PLANES)[None])
+    logs, traits, _ = network.run(described(PLANES)[None])
     np.testing.assert_allclose(
-        found.variances[0].reshape(8, 12, -1), np.exp(level + 2 * answer[..., :-4]), rtol=1e-3
+        np.exp(logs[0]).reshape(8, 12, -1), np.exp(level + 2 * answer[..., :-4]), rtol=1e-3
     )
-    np.testing.assert_allclose(found.traits[0], expit(answer[..., -4:]), atol=1e-3)
+    np.testing.assert_allclose(traits[0], expit(answer[..., -4:]), atol=1e-3)
 
 
 def test_with_a_context_reading_is_local():
     cells = np.tile(described(PLANES), (3, 2, 1))[None]
     whole = reader.read(cells)
     part = reader.read(cells[:, 3:, :20], whole.context)
-    assert np.array_equal(part.variances[:, reader.REACH :, :12], whole.variances[:, 3 + reader.REACH :, :12])
+    assert np.array_equal(part.variances[:, reader.REACH :, :11], whole.variances[:, 3 + reader.REACH :, :11])

@@ -1,0 +1,109 @@
+"""The small network inside the noise reader.
+
+Its weights come from `scripts/fit_reader.py`, which has the same network for PyTorch.
+
+A cell's own energy is noise only where the cell is flat. So in each of a few rounds, a cell decides how far
+to trust itself, and moves its level towards that of trusted cells: those nearby, those of its own tone, and
+all. The last two are pooled once, over a sample,.
+"""
+
+import math
+from functools import cache
+from importlib.resources import files
+from typing import NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from denoise._kernels.matrices import product
+from denoise.noise.cells import FREQUENCIES
+
+DILATIONS = 1, 2, 4, 1
+"""In each round, a cell sees the eight others at this distance."""
+TONES = 7
+WIDTH = 48
+"""The numbers in a cell's state."""
+TRAITS = "white", "clipped", "developed", "drawn"
+"""What the reader also judges: that the noise is white, was cut off at a bound, or went through a camera's
+tone curve; and that the image is a drawing of labels."""
+
+
+class Pooled(NamedTuple):
+    """One round's means over the trusted cells."""
+
+    states: np.ndarray
+    """(tones, WIDTH), as they enter the round."""
+    levels: np.ndarray
+    """By tone."""
+    level: float
+
+
+def run(
+    cells: np.ndarray, known: tuple[Pooled, ...] | None = None
+) -> tuple[np.ndarray, np.ndarray, tuple[Pooled, ...]]:
+    """For each cell, the noise's log variance by channel and band, and the odds of `TRAITS`; and the pools.
+
+    `cells` are (windows, rows, columns, numbers). They are pooled unless the pools are `known`.
+    """
+    grid = cells.shape[:-1]
+    features, level, tone = np.hsplit(cells.reshape(-1, cells.shape[-1]), [-2, -1])
+    # A last row of zeros stands for all cells beyond the windows.
+    states, sums = np.zeros((len(level) + 1, WIDTH), np.float32), np.zeros((len(level) + 1, 2), np.float32)
+    state, trust, trusted_level = states[:-1], sums[:-1, 0], sums[:-1, 1]
+    state[:] = _layer("narrow", _rectified(_layer("widen", features)))
+    shares = (1 - np.abs(tone * (TONES - 1) - np.arange(TONES, dtype=np.float32))).clip(0)
+    level, pools = level[:, 0].copy(), []
+    for index, step in enumerate(DILATIONS):
+        trust[:] = np.exp(4 * np.tanh(_layer(f"trust.{index}", state)[:, 0] / 4))
+        trusted_level[:] = trust * level
+        pools.append(known[index] if known else _pool(index, shares * trust[:, None], state, level))
+        around = _neighbours(grid, step)
+        near = np.einsum("ijk->ki", sums.take(around, axis=0))
+        alike = np.einsum("it,t->i", shares, pools[-1].levels)
+        gaps = np.array([near[1] / near[0] - level, alike - level, pools[-1].level - level])
+        mixed = _layer(f"around.{index}", states, around)
+        from_others = np.vstack([pools[-1].states, _weights()[f"gaps.{index}.weight"]])
+        mixed += product(np.hstack([shares, np.arcsinh(gaps).T]), from_others)
+        state += _layer(f"update.{index}", _rectified(mixed))
+        *odds, correction = np.ascontiguousarray(_layer(f"blend.{index}", state).T)
+        near_odds, alike_odds, overall_odds, own_odds = np.exp(np.clip(odds, -30, 30))
+        pull = near_odds * gaps[0] + alike_odds * gaps[1] + overall_odds * gaps[2]
+        level += pull / (near_odds + alike_odds + overall_odds + own_odds) + correction
+    answer = _layer("answer", _rectified(_layer("hidden", state)))
+    logs = level[:, None] + 2 * answer[:, : -len(TRAITS)]
+    traits = (1 + np.tanh(answer[:, -len(TRAITS) :] / 2)) / 2
+    return logs.reshape(*grid, 3, len(FREQUENCIES)), traits.reshape(*grid, -1), tuple(pools)
+
+
+def _pool(index: int, weights: np.ndarray, state: np.ndarray, level: np.ndarray) -> Pooled:
+    sums = product(weights.T, np.column_stack([state, level, np.ones_like(level)]))
+    overall = sums.sum(axis=0)
+    sums = sums + 0.01 * overall  # A tone with few trusted cells leans on the rest.
+    by_tone, overall = sums[:, :-1] / sums[:, -1:], overall[:-1] / overall[-1]
+    both = np.hstack([by_tone[:, :-1], np.tile(overall[:-1], (TONES, 1))])
+    return Pooled(_layer(f"pooled.{index}", both).copy(), by_tone[:, -1].copy(), float(overall[-1]))
+
+
+def _neighbours(grid: tuple[int, ...], step: int) -> np.ndarray:
+    """Each cell's index with those of the eight `step` away. Past the last, beyond its window."""
+    count = math.prod(grid)
+    padded = np.pad(
+        np.arange(count).reshape(grid), [(0, 0), (step, step), (step, step)], constant_values=count
+    )
+    return sliding_window_view(padded, (2 * step + 1,) * 2, (1, 2))[..., ::step, ::step].reshape(count, 9)
+
+
+def _layer(name: str, rows: np.ndarray, picks: np.ndarray | None = None) -> np.ndarray:
+    result = product(rows, _weights()[f"{name}.weight"], picks=picks)
+    result += _weights().get(f"{name}.bias", 0)
+    return result
+
+
+def _rectified(rows: np.ndarray) -> np.ndarray:
+    return np.maximum(rows, 0, out=rows)
+
+
+@cache
+def _weights() -> dict[str, np.ndarray]:
+    with (files("denoise.noise") / "network.npz").open("rb") as stream:
+        return dict(np.load(stream, allow_pickle=False))
