@@ -119,8 +119,12 @@ def _process(job: Job, cluster: DaskCluster | None, cleanup: ExitStack, progress
     if options.report and models[0]:
         progress("drawing the report", 0)
         from denoise.jobs.page import report_page
+        from denoise.jobs.pictures import map_noise
 
-        page = report_page(job.source.name, before.pictures[0], results[0], models[0][0])
+        first, model = source.pictures[0], models[0][0]
+        noise_map = map_noise(first, regions[0] or first.bounds, model, options) if model.maps else None
+        page = report_page(job.source.name, before.pictures[0], results[0], model, noise_map)
+        del first
     elif options.report:
         notices.append(Notice("no report was written, as nothing was denoised"))
 

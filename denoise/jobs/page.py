@@ -10,13 +10,16 @@ from denoise.model import Model
 from denoise.report.photo import photo_report
 
 
-def report_page(name: str, noisy: Picture, denoised: Picture, model: Model) -> str:
+def report_page(
+    name: str, noisy: Picture, denoised: Picture, model: Model, noise_map: np.ndarray | None
+) -> str:
     """Report on the first frame of the first model's channels."""
     before, after = _first_as_seen(noisy), _first_as_seen(denoised)
     orientation, profile = noisy.metadata.orientation, visible_profile(noisy)
     return photo_report(
-        name, before, after, model, value_range=noisy.value_range, orientation=orientation, profile=profile
-    )
+        name, before, after, model,
+        value_range=noisy.value_range, orientation=orientation, profile=profile, noise_map=noise_map,
+    )  # fmt: skip
 
 
 def _first_as_seen(picture: Picture) -> np.ndarray:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from denoise.execute.blocks import run_blocks
+from denoise.execute.blocks import Block, run_blocks
 from denoise.files.picture import COLOR_SAMPLES, Picture
 from denoise.files.spool import Scratch
 from denoise.image.gaps import Gaps
@@ -18,6 +18,8 @@ from denoise.jobs.cluster import DaskCluster
 from denoise.model import Denoising, Model, fit_model
 from denoise.notices import Notice, Option, Progress
 from denoise.options import Options
+
+_MAP_SIDE, _MAP_STRIP = 640, 2**22  # in pixels
 
 
 def channel_groups(picture: Picture, options: Options) -> Iterator[tuple[Image, slice]]:
@@ -82,6 +84,21 @@ def denoise_picture(
             else:
                 pixels[frames][block.frame][..., rows, columns, :] = values
     return replace(before, pixels=pixels, maximum=maximum)
+
+
+def map_noise(picture: Picture, region: Region, model: Model, options: Options) -> np.ndarray:
+    """The first frame's noise in `region`, as (rows, columns, channels), thinned out to a size for a page."""
+    image, _ = next(channel_groups(picture, options))
+    frame, step = next(image.frames()), -(-max(region.shape) // _MAP_SIDE)
+    work = Denoising(model.maps, np.dtype(np.float32), options.workers)
+    # A strip at a time, as the map at full size would take more memory than the photo.
+    rows, strips = step * max(1, _MAP_STRIP // (step * region.shape[1])), []
+    for top in range(region.top, region.bottom, rows):
+        strip = region._replace(top=top, bottom=min(top + rows, region.bottom))
+        window = image.window(frame, strip.grow(work.reach(image.bounds)))
+        planes = Block((), strip, window).run(work)[:, ::step, ::step]
+        strips.append(np.concatenate([planes[each.channels] for each in model.maps]))
+    return np.moveaxis(np.concatenate(strips, axis=1), 0, -1)
 
 
 def _layout(picture: Picture) -> Layout:

@@ -7,6 +7,7 @@ import threading
 import warnings
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
+from functools import partial
 from importlib.metadata import packages_distributions, version
 from pathlib import Path
 from time import perf_counter
@@ -15,12 +16,12 @@ from typing import Any
 import numpy as np
 
 from denoise._kernels.compiling import on_compiling
-from denoise.api import fit_quietly
 from denoise.files import FileError
 from denoise.noise.synthetic import NoiseKind, check_noise
 from denoise.notices import Notice, Progress, warn
 from denoise.report.display import detailed_windows
 from denoise.report.methods import Method, MethodLike, choose_methods
+from denoise.report.peers import best_aid, possible_aids
 from denoise.report.records import REAL, Comparison, Excerpt, Failure, Record
 from denoise.report.trials import Shot, Source, Trial, real_trial, synthetic_trial
 from denoise.steps.measuring import UNMEASURED
@@ -52,7 +53,8 @@ def compare(
         Give a `Shot` for each instead to score real noise, with nothing added.
     methods : iterable, optional
         Names from `METHODS`, `Method` objects, or functions ``f(noisy, sigma)`` that take and return
-        floats on a 0..255 scale. By default, all of `METHODS` that are installed.
+        floats on a 0..255 scale. By default, all of `METHODS` that are installed. On photon and real noise,
+        those that need a sigma are run several times, to find their best.
     levels : iterable of float
         RMS deviations of the added noise, on a 0..255 scale whatever the images' own.
     noise : {"gaussian", "poisson", "correlated"}
@@ -128,12 +130,10 @@ class _Collector:
 
     def begin(self, name: str, trial: Trial) -> None:
         self.name, self.trial, self.noisy_scores = name, trial, trial.score(trial.noisy)
-        self.sigma, self.correlated = trial.sigma, trial.noise == "correlated"
-        if trial.noise == REAL and not all(method.estimates_noise for method in self.methods):
-            # The true level comes from the reference, which no method may see.
-            model = fit_quietly(trial.noisy, strength=0, value_range=(0, 255))
-            self.sigma, self.correlated = model.noise.sigma, model.noise.kind == "correlated"
-            self.notices += [Notice(name, ": ", UNMEASURED)] if model.notices else []
+        self.aids = []
+        if trial.noise in (REAL, "poisson") and not all(method.estimates_noise for method in self.methods):
+            self.aids = possible_aids(trial)
+            self.notices += [Notice(name, ": ", UNMEASURED)] if trial.noise == REAL and not self.aids else []
         scored = self.comparison.settings["value_ranges"]
         scored[name] = trial.value_range
         self.sample = None
@@ -156,21 +156,31 @@ class _Collector:
 
     def run(self, method: Method) -> None:
         noisy = self.trial.noisy
-        told = self.sigma * (method.grain_factor if self.correlated else 1)
-        sigma = None if self.blind and method.estimates_noise else told
-        if (method.name, noisy.ndim) not in self.warmed:
-            self.warmed.add((method.name, noisy.ndim))
-            # A method may need the whole image. The real run reports what matters.
-            with suppress(Exception), warnings.catch_warnings(action="ignore"):
-                method.run(noisy[:_WARM_UP_SIDE, :_WARM_UP_SIDE].copy(), sigma)
         try:
+            # A method may need the whole image. The real run reports what matters.
+            with warnings.catch_warnings(action="ignore"):
+                run, aid = self._prepare(method)
+                if (method.name, noisy.ndim) not in self.warmed:
+                    self.warmed.add((method.name, noisy.ndim))
+                    with suppress(Exception):
+                        run(noisy[:_WARM_UP_SIDE, :_WARM_UP_SIDE].copy())
             # A method may be anyone's function, which has no other way to speak.
             with warnings.catch_warnings(record=True) as caught:
-                result, seconds = _timed(method, noisy, sigma)
+                result, seconds = _timed(run, noisy)
             self.notices += [Notice(f"{self.name}: {method.name}: {each.message}") for each in caught]
-            self._keep(method.name, self.trial.finish(result), seconds)
+            self._keep(method.name, self.trial.finish(result), seconds, aid)
         except Exception as error:
             self._fail(method.name, " ".join(str(error).split()) or type(error).__name__)
+
+    def _prepare(self, method: Method) -> tuple[Callable[[np.ndarray], np.ndarray], str]:
+        """The method as a function of the noisy image alone, and words for the help that it gets."""
+        if self.aids and not method.estimates_noise:
+            aid = self.aids[-1]
+            with suppress(Exception):  # as in the warm-up
+                aid = best_aid(method, self.trial, self.aids)
+            return partial(aid.run, method), str(aid)
+        told = self.trial.sigma * {REAL: 0, "correlated": method.grain_factor}.get(self.trial.noise, 1)
+        return lambda noisy: method.run(noisy, None if self.blind and method.estimates_noise else told), ""
 
     def score_candidate(self, label: str, source: Source) -> None:
         try:
@@ -181,11 +191,10 @@ class _Collector:
         except (ValueError, OSError) as error:
             self._fail(label, Notice(error))
 
-    def _keep(self, method: str, result: np.ndarray, seconds: float | None) -> None:
+    def _keep(self, method: str, result: np.ndarray, seconds: float | None, aid: str = "") -> None:
         trial = self.trial
-        record = Record(
-            self.name, method, trial.sigma, *trial.score(result), seconds, *self.noisy_scores, trial.noise
-        )
+        scores = *trial.score(result), seconds, *self.noisy_scores
+        record = Record(self.name, method, trial.sigma, *scores, trial.noise, aid)
         self.comparison.records.append(record)
         if self.sample:
             self.sample.results[method], self.sample.records[method] = self._cut(result), record
@@ -197,14 +206,14 @@ class _Collector:
         return image[self.window].astype(np.float32)
 
 
-def _timed(method: Method, noisy: np.ndarray, sigma: float | None) -> tuple[np.ndarray, float]:
+def _timed(run: Callable[[np.ndarray], np.ndarray], noisy: np.ndarray) -> tuple[np.ndarray, float]:
     """Time a run, and repeat it if it reached a kernel that the warm-up did not."""
     for _ in range(2):
         image = noisy.copy()  # a method may work in place
         compiled = threading.Event()
         with on_compiling(compiled.set, or_loading=True):
             start = perf_counter()
-            result = method.run(image, sigma)
+            result = run(image)
             seconds = perf_counter() - start
         if not compiled.is_set():
             break

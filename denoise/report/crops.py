@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
-from denoise.report.display import REMOVED_SPAN, detailed_windows, removed_picture, to_8_bit
+from denoise.report.display import REMOVED_SPAN, brightening, detailed_windows, removed_picture, to_8_bit
 from denoise.report.records import Excerpt
 from denoise.report.style import decibels, label
 
@@ -30,9 +30,10 @@ def plot_crops(sample: Excerpt, *, axes: np.ndarray | None = None) -> np.ndarray
         axes = np.asarray(figure.subplots(2, columns))
     (window,) = detailed_windows(sample.clean, _CROP_SIDE)
     clean, noisy = sample.clean[window], sample.noisy[window]
-    draw = partial(to_8_bit, profile=sample.profile)
+    factor = brightening(clean)
+    draw = partial(to_8_bit, value_range=(0, 255 / factor), profile=sample.profile)
 
-    _show(axes[0, 0], draw(clean), above="Clean")
+    _show(axes[0, 0], draw(clean), above="Clean" + (f"\nrow {factor}× brighter" if factor > 1 else ""))
     _show(axes[1, 0], draw(sample.clean), below="where the crop lies")
     corner = (window[1].start - 0.5, window[0].start - 0.5)
     axes[1, 0].add_patch(Rectangle(corner, clean.shape[1], clean.shape[0], fill=False, color="#EE7733", lw=2))

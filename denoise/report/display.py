@@ -20,6 +20,12 @@ def to_8_bit(
     return np.rint(np.nan_to_num(scaled).clip(0, 255)).astype(np.uint8)
 
 
+def brightening(image: np.ndarray) -> int:
+    """The whole factor by which to draw a dim picture, on a 0..255 scale, so that it can be seen."""
+    brightest = float(np.percentile(image, 99.5))
+    return max(1, int(240 / brightest)) if brightest > 0 else 1
+
+
 def removed_picture(noisy: np.ndarray, denoised: np.ndarray, sigma: float) -> np.ndarray:
     """Draw what a denoiser took away around mid-grey, amplified to suit noise of deviation `sigma`."""
     with np.errstate(invalid="ignore"):

@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 
 from denoise.files import atomic_write
 from denoise.report.crops import crop_sheet
-from denoise.report.display import to_8_bit
+from denoise.report.display import brightening, to_8_bit
 from denoise.report.page import figure_uri, render_page, save
 from denoise.report.plots import plot_gain, plot_psnr, plot_time
 from denoise.report.records import REAL, Comparison, Excerpt, Record
@@ -118,8 +118,7 @@ def _scene(sample: Excerpt, real: bool) -> Scene:
         *((r.method, f"{r.method}, {decibels(r.psnr)} dB", sample.results[r.method]) for r in records),
         (clean, clean, sample.clean),
     ]
-    name = f"{sample.image}, σ = {sample.sigma:.3g}"
-    return make_scene(
-        name,
-        [(title, caption, to_8_bit(image, profile=sample.profile)) for title, caption, image in pictures],
-    )
+    factor = brightening(sample.clean)
+    name = f"{sample.image}, σ = {sample.sigma:.3g}" + (f", {factor}× brighter" if factor > 1 else "")
+    draw = partial(to_8_bit, value_range=(0, 255 / factor), profile=sample.profile)
+    return make_scene(name, [(title, caption, draw(image)) for title, caption, image in pictures])

@@ -26,7 +26,7 @@ class Method:
     run: Callable[[np.ndarray, Any], np.ndarray]
     settings: str = ""
     estimates_noise: bool = False
-    # Settings for white noise are too weak for correlated noise, so then sigma is multiplied by this.
+    # Settings for white noise are too weak for added correlated noise, so then sigma is multiplied by this.
     grain_factor: float = 1
     module: str | None = None  # an optional peer's import name
     package: str | None = None  # and the name to install it by
@@ -37,7 +37,7 @@ class Method:
 
     @property
     def description(self) -> str:
-        grain = f"; σ × {self.grain_factor:g} for correlated noise" if self.grain_factor != 1 else ""
+        grain = f"; σ × {self.grain_factor:g} for added correlated noise" if self.grain_factor != 1 else ""
         return self.settings + grain
 
 

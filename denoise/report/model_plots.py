@@ -53,6 +53,18 @@ def plot_noise_by_brightness(noise: NoiseModel, *, ax: Axes | None = None) -> Ax
     return _from_zero(ax, deviations)
 
 
+def plot_noise_map(deviations: np.ndarray, *, ax: Axes | None = None) -> Axes:
+    """Draw what `Model.noise_map` gives for one frame, as the root mean square of any channels."""
+    if ax is None:
+        ax = Figure(figsize=_SIZE, layout="compressed").add_subplot()
+    levels = np.sqrt(np.mean(np.atleast_3d(deviations).astype(np.float64) ** 2, axis=-1))
+    top = float(np.percentile(np.nan_to_num(levels, posinf=0), 99.8))
+    drawn = ax.imshow(levels, cmap="viridis", vmin=0, vmax=top or 1)
+    ax.figure.colorbar(drawn, ax=ax, label=_DEVIATION)
+    ax.set_axis_off()
+    return ax
+
+
 def plot_atoms(pictures: np.ndarray, *, ax: Axes | None = None) -> Axes:
     """Tile atoms of shape (n, h, w) or (n, h, w, 3), smoothest first, each at full contrast about grey."""
     if ax is None:

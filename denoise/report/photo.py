@@ -16,6 +16,7 @@ from denoise.report.model_plots import (
     plot_learning,
     plot_noise_by_brightness,
     plot_noise_by_frequency,
+    plot_noise_map,
 )
 from denoise.report.page import figure_uri, pixels_uri, render_page
 from denoise.report.style import figure_of
@@ -38,6 +39,7 @@ def photo_report(
     value_range: tuple[float, float] | None = None,
     orientation: int = 1,
     profile: bytes | None = None,
+    noise_map: np.ndarray | None = None,
 ) -> str:
     """Return an HTML page of a photo before and after, what was removed, and the model that did it.
 
@@ -54,6 +56,8 @@ def photo_report(
         The EXIF orientation, 1 to 8, by which the arrays are turned for display.
     profile : bytes, optional
         The ICC profile of the arrays, by which they are converted to sRGB for display.
+    noise_map : ndarray, optional
+        From `Model.noise_map`, at any resolution.
     """
     if noisy.shape != denoised.shape or (noisy.ndim != 2 and noisy.shape[2:] != (3,)):
         raise ValueError(
@@ -90,7 +94,7 @@ def photo_report(
         removed=removed,
         removed_rms=removed_rms,
         removed_span=REMOVED_SPAN * removed_rms,
-        plots=_plots(model),
+        plots=_plots(model, None if noise_map is None else _upright(noise_map, orientation)),
     )
 
 
@@ -99,8 +103,8 @@ def _upright(image: np.ndarray, orientation: int) -> np.ndarray:
     return turned if image.ndim == 3 else turned[..., 0]
 
 
-def _plots(model: Model) -> dict[str, str]:
-    axes = {}
+def _plots(model: Model, noise_map: np.ndarray | None) -> dict[str, str]:
+    axes = {} if noise_map is None else {"map": plot_noise_map(noise_map)}
     if model.noise.kind != "none":
         axes["frequency"] = plot_noise_by_frequency(model.noise)
         axes["brightness"] = plot_noise_by_brightness(model.noise)

@@ -27,6 +27,7 @@ class Record:
     noisy_psnr: float
     noisy_ssim: float
     noise: str = "gaussian"
+    aid: str = ""  # what a peer was given on photon or real noise
 
     @property
     def gain(self) -> float:

@@ -57,8 +57,10 @@ def describe(comparison: Comparison) -> str:
     ranges = {f"{low:g}..{high:g}" for low, high in settings["value_ranges"].values()}
     if ranges != {"0..255"}:
         images += f" of range {', '.join(sorted(ranges)) if len(ranges) < 4 else 'listed in results.json'}"
-    if settings["noise"] == REAL:
-        return f"{images} with real noise. No method saw the reference or the true σ."
+    if settings["noise"] in (REAL, "poisson"):
+        kind = "real noise" if settings["noise"] == REAL else f"Poisson noise, seed {settings['seed']}"
+        aided = "the others got variance stabilisation, and the σ that suits each image best"
+        return f"{images} with {kind}. Our methods estimated the noise; {aided}."
     told = "Our methods estimated the noise; the others were" if settings["blind"] else "Every method was"
     return f"{images} with {settings['noise'].capitalize()} noise, seed {settings['seed']}. {told} given σ."
 

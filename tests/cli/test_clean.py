@@ -9,9 +9,11 @@ import tifffile
 from PIL import Image
 from skimage.metrics import peak_signal_noise_ratio
 
-from denoise.api import denoise
+from denoise.api import denoise, fit
 from denoise.files import read_picture
 from denoise.files.options import MAX_MEGAPIXELS
+from denoise.files.picture import Picture
+from denoise.jobs import pictures
 from denoise.jobs.job import Job, run_job
 from denoise.options import Options, PresetName
 from denoise.presets import PRESETS
@@ -178,7 +180,18 @@ def test_12_bit_results_stay_within_12_bits():
 
 def test_a_report_is_written(photo):
     (record,) = succeed(photo, *QUICK, "--report", "page.html", "--json").records
-    assert "photo.png" in Path(record["report"]).read_text(encoding="utf-8")
+    page = Path(record["report"]).read_text(encoding="utf-8")
+    assert "photo.png" in page
+    assert "Map of the noise" in page
+
+
+def test_the_reports_noise_map_is_the_models_in_any_strips(monkeypatch):
+    monkeypatch.setattr(pictures, "_MAP_SIDE", 32)
+    monkeypatch.setattr(pictures, "_MAP_STRIP", 1000)
+    pixels = np.hstack([noisy(scene(), 5), noisy(scene(), 20)])
+    picture, model = Picture.from_samples(pixels), fit(pixels, strength=0)
+    thinned = pictures.map_noise(picture, picture.bounds, model, Options())
+    np.testing.assert_array_equal(thinned, model.noise_map(pixels)[::4, ::4])
 
 
 def test_losses_are_named_in_one_line():

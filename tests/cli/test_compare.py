@@ -22,7 +22,7 @@ QUICK = ["-o", "out", "--methods", "tv"]
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setitem(METHODS, "blur", Method("blur", blur))
+    monkeypatch.setitem(METHODS, "blur", Method("blur", blur, estimates_noise=True))
     Image.fromarray(GREY).save("clean.png")
     Image.fromarray(NOISY).save("noisy.png")
     return tmp_path

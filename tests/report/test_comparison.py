@@ -9,6 +9,7 @@ import pytest
 from denoise.noise.synthetic import add_noise
 from denoise.report import comparison
 from denoise.report.comparison import compare
+from denoise.report.crops import plot_crops
 from denoise.report.methods import METHODS, Method
 from denoise.report.table import score_table
 from denoise.report.trials import Shot
@@ -47,12 +48,31 @@ def test_sigma_is_withheld_only_from_methods_that_estimate_it(options, ours):
     assert result.settings["blind"] == (ours is None)
 
 
-def test_no_method_learns_anything_from_the_reference():
-    first, second = {}, {}
-    compare({"a": Shot(NOISY, GREY)}, methods=[spy("peer", first)])
-    compare({"a": Shot(NOISY, GREY // 2)}, methods=[spy("peer", second)])
-    assert np.array_equal(first["peer"][0], NOISY)
-    assert first["peer"][1] == second["peer"][1] > 0
+def test_our_methods_learn_nothing_from_the_reference():
+    seen = {}
+    compare({"a": Shot(NOISY, GREY)}, methods=[spy("ours", seen, estimates_noise=True), "tv"])
+    assert np.array_equal(seen["ours"][0], NOISY)
+    assert seen["ours"][1] is None
+
+
+@pytest.mark.parametrize("kind", ["poisson", "real"])
+def test_a_peer_gets_stabilised_noise_and_its_best_sigma(kind):
+    clean = np.kron(np.random.default_rng(0).choice([2.0, 6, 20, 200], (5, 5)), np.ones((32, 32)))
+    noisy, plain = add_noise(clean, 12, kind="poisson"), METHODS["tv"].run
+    images = {"a": Shot(noisy, clean) if kind == "real" else clean}
+    timid = Method("timid", lambda noisy, sigma: plain(noisy, sigma / 4))
+    result = compare(images, methods=["tv", timid], levels=[12], noise="poisson", value_range=(0, 255))
+    unaided = max(scikit_scores(clean, plain(noisy, sigma), 255)[0] for sigma in (12, 17, 24, 34, 48))
+    assert result.records[0].psnr > unaided + 0.3
+    assert result.records[1].psnr == pytest.approx(result.records[0].psnr, abs=0.1)
+    assert "stabilised" in result.records[0].aid
+
+
+def test_dim_crops_are_drawn_bright_enough_to_see():
+    (sample,) = compare({"a": GREY // 16}, methods=[blur], levels=[1]).samples
+    clean = plot_crops(sample)[0, 0]
+    assert clean.images[0].get_array().max() > 200
+    assert "× brighter" in clean.get_title()
 
 
 @pytest.mark.parametrize("name", METHODS)
@@ -178,8 +198,8 @@ def test_missing_peer_is_skipped_by_default_and_explained_on_request(monkeypatch
         compare({"a": GREY}, methods=["bm3d"])
 
 
-def test_peer_is_strengthened_for_correlated_noise_alone():
-    for kind, expected in {"correlated": 20, "poisson": 10}.items():
+def test_peer_is_strengthened_for_correlated_noise():
+    for kind, expected in {"correlated": 20, "gaussian": 10}.items():
         seen = {}
         compare({"a": GREY}, methods=[spy("peer", seen, grain_factor=2)], levels=[10], noise=kind)
         assert seen["peer"][1] == expected

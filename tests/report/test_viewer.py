@@ -19,7 +19,9 @@ def report(tmp_path_factory):
     """A page whose noisy pictures are dark and whose first method's results are white."""
     folder = tmp_path_factory.mktemp("report")
     methods = [Method(CLOSING_TAG, lambda noisy, sigma: np.full_like(noisy, 255)), "tv"]
-    images = dict.fromkeys(AWKWARD_NAMES, np.full((SIDE, SIDE), 30, np.uint8))
+    image = np.full((SIDE, SIDE), 30, np.uint8)
+    image[:10] = 255  # or it would be drawn brighter
+    images = dict.fromkeys(AWKWARD_NAMES, image)
     write_comparison(compare(images, methods=methods, levels=[5]), folder)
     return folder / "report.html"
 
