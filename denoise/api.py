@@ -14,11 +14,12 @@ from denoise.image.layout import ChannelAxis, Channels, Layout, as_array
 from denoise.image.lazy import is_lazy
 from denoise.model import Model, fit_model
 from denoise.noise.model import NoiseModel
-from denoise.notices import Progress, no_progress, warn
+from denoise.notices import Notice, Progress, no_progress, warn
 from denoise.options import Options
 from denoise.presets import Preset
 from denoise.sparse.dictionary import Dictionary
 from denoise.steps.training_set import learn_from_images
+from denoise.steps.transfer import transfer, white_of
 
 
 def denoise(
@@ -51,7 +52,8 @@ def denoise(
         The deviation of white noise, in the image's own units; an array, shaped like `mask`, gives each
         pixel's. By default the noise is read at each place.
     noise : NoiseModel, optional
-        From `estimate_noise` or `NoiseModel.from_sensor`, in place of `sigma`.
+        From `estimate_noise`, `NoiseModel.load` or `NoiseModel.from_sensor`, in place of `sigma`. Measured
+        noise serves other bit depths too.
     strength : float
         0 returns the input, less than 1 leaves grain, and more than 1 smooths further.
     luma_strength, color_strength : float
@@ -194,7 +196,15 @@ def fit_quietly(
         )
     layout = Layout.of(array, channel_axis, channels)
     source = layout.image(array, mask, deviations, value_range=_as_range(value_range))
-    return replace(fit_model(source, layout, options, progress or no_progress, noise), sigma=deviations)
+    white, doubts = white_of(source), list[Notice]()
+    if noise and noise.white != white:
+        shares, doubts = transfer(noise, [(source, group) for group in layout.groups], options)
+        noise = (
+            shares[0] if noise.parts[0].is_sensor else NoiseModel(sum((each.parts for each in shares), ()))
+        )
+    model = fit_model(source, layout, options, progress or no_progress, noise)
+    notices = (*doubts, *model.notices, *(options.why_idle() if model.maps and not model.pipelines else ()))
+    return replace(model, noise=replace(model.noise, white=white), notices=notices, sigma=deviations)
 
 
 def _as_deviations(sigma: Any) -> Any:

@@ -7,18 +7,23 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from denoise.notices import InputError, Option
+from denoise.notices import InputError, Notice, Option
 
 if TYPE_CHECKING:
+    from denoise.noise.model import NoiseModel
     from denoise.presets import Preset
     from denoise.sparse.dictionary import Dictionary
 
 PresetName = Literal["paper", "fast", "balanced", "best"]
 
 
-def _option(default: Any, topic: str, help: str, **limits: Any) -> Any:
-    """`topic` and `help` go into the command's help, and `limits` to `check_number`."""
-    return field(default=default, metadata={"topic": topic, "help": help, "limits": limits})
+def _option(default: Any, topic: str, help: str, shapes_output: bool = True, **limits: Any) -> Any:
+    """`topic` and `help` go into the command's help, and `limits` to `check_number`.
+
+    An option that `shapes_output` is recorded in outputs, and repeated in the commands that a report shows.
+    """
+    metadata = {"topic": topic, "help": help, "shapes_output": shapes_output, "limits": limits}
+    return field(default=default, metadata=metadata)
 
 
 # fmt: off
@@ -30,6 +35,8 @@ class Options:
         "The balance of speed and quality; paper is Elad and Aharon's method as published.")
     sigma: float | None = _option(None, "Denoising",
         "Deviation of white noise, in the image's own units. By default the noise is measured.", lowest=0)
+    noise: "NoiseModel | str | os.PathLike[str] | None" = _option(None, "Denoising",
+        "Use a profile from `denoise measure` instead of reading the noise in each image.")
     gain: float | None = _option(None, "Denoising",
         "Declare a sensor: variance = gain × (value − offset) + read noise², in the file's units.", lowest=0)
     offset: float | None = _option(None, "Denoising", "With --gain: the value in the dark.", lowest=-math.inf)
@@ -44,7 +51,7 @@ class Options:
     seed: int = _option(0, "Denoising", "Seed of the random choices.", lowest=0, whole=True)
     workers: int | None = _option(None, "Denoising",
         "Threads to use; all allowed cores by default. The result does not depend on it.",
-        lowest=1, whole=True)
+        shapes_output=False, lowest=1, whole=True)
     crop: tuple[int, int, int, int] | None = _option(None, "Denoising",
         "X,Y,W,H: denoise only this region of the upright image, to try settings quickly.")
 
@@ -52,8 +59,12 @@ class Options:
         "The axes of a TIFF, Zarr or .npy array, as in ZCYX: C is channels, S is RGB(A), others are frames.")
     nodata: float | None = _option(None, "Files", "A pixel value that marks missing data and stays as it is.")
     max_megapixels: float = _option(250, "Files",
-        "Refuse to decode whole a file with more pixels than this, over all its frames.")
-    overwrite: bool = _option(False, "Files", "Replace existing outputs.")
+        "Refuse to decode whole a file with more pixels than this, over all its frames.", shapes_output=False)
+    overwrite: bool = _option(False, "Files", "Replace existing outputs.", shapes_output=False)
+    format: str | None = _option(None, "Files",
+        "The outputs' suffix, such as tif or jpg; by default, each input's.", shapes_output=False)
+    depth: Literal[8, 16] | None = _option(None, "Files",
+        "The outputs' bits per sample; by default, each input's. 16 keeps what rounding to 8 would lose.")
     quality: int | None = _option(None, "Files",
         "1 to 100, for JPEG, AVIF, HEIC and WebP. By default high enough to keep the result.",
         lowest=1, highest=100, whole=True)
@@ -61,9 +72,10 @@ class Options:
         "Write unrounded values in the input's units, to TIFF, Zarr or .npy.")
 
     reference: Path | None = _option(None, "Feedback",
-        "A clean image: print PSNR and SSIM against it, before and after.")
+        "A clean image: print PSNR and SSIM against it, before and after.", shapes_output=False)
     report: Path | None = _option(None, "Feedback",
-        "Write an HTML page that shows the result, the noise and the atoms.")
+        "Write an HTML page: strengths to choose from, the noise and the atoms; for a batch, an index.",
+        shapes_output=False)
 
     def __post_init__(self) -> None:
         for each in fields(self):
@@ -72,13 +84,16 @@ class Options:
                 continue
             if each.metadata["limits"]:
                 check_number(each.name, value, **each.metadata["limits"])
-            if each.type == Path | None:
+            if isinstance(value, str | os.PathLike) and "Path" in str(each.type):
                 object.__setattr__(self, each.name, Path(value))
         for name in "offset", "read_noise":
             if getattr(self, name) is not None and self.gain is None:
                 raise InputError(Option(name), " describes a sensor; give its ", Option("gain"), " too")
-        if self.gain is not None and self.sigma is not None:
-            raise InputError("give ", Option("sigma"), " or ", Option("gain"), ", not both")
+        for rivals in ("sigma", "gain", "noise"), ("depth", "dtype"), ("depth", "nodata"):
+            if len(given := [Option(name) for name in rivals if getattr(self, name) is not None]) > 1:
+                raise InputError("give ", given[0], " or ", given[1], ", not both")
+        if self.depth not in (None, 8, 16):
+            raise InputError(Option("depth"), f" must be 8 or 16, not {self.depth!r}")
         if not self.max_megapixels > 0:
             raise InputError(Option("max_megapixels"), f" must be above 0, not {self.max_megapixels:g}")
         if self.dtype not in (None, "float32"):
@@ -88,6 +103,17 @@ class Options:
         if self.crop is not None and not _is_crop(self.crop):
             remedy = "give X,Y,W,H in pixels, as in ", Option("crop", (800, 600, 400, 300))
             raise InputError(Option("crop", self.crop), " is not a region; ", *remedy)
+
+    def why_idle(self) -> tuple[Notice, ...]:
+        """For a run that found noise and was to remove none, unless that is plainly what was asked."""
+        if self.strength == 0 and (self.luma_strength != 1 or self.color_strength != 1):
+            cause = Option("strength", 0), " multiplies the other strengths too"
+            remedy = "to remove colour noise alone, give ", Option("luma_strength", 0), " in its place"
+            return (Notice("nothing was denoised, as ", *cause, "; ", *remedy),)
+        if self.strength and self.color_strength:
+            cause = Option("luma_strength", 0), " leaves only colour noise, and this is not a colour picture"
+            return (Notice("nothing was denoised, as ", *cause),)
+        return ()
 
 # fmt: on
 

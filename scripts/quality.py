@@ -19,23 +19,24 @@ from importlib.metadata import version
 import numpy as np
 from common import ROOT, hardware, parser, run_preset, timed, trials
 
-from denoise import PRESETS, Preset, estimate_noise
+from denoise import PRESETS, Preset
 from denoise.report.methods import METHODS
+from denoise.report.peers import Aid, best_aid, possible_aids
 from denoise.report.records import REAL
 from denoise.report.trials import Trial
 
 Run = Callable[[Trial], np.ndarray]
 CACHE = ROOT / ".cache" / "peers"
-
-
-def told_sigma(name: str, trial: Trial) -> float:
-    if trial.noise != REAL:
-        return trial.sigma
-    return METHODS[name].grain_factor * estimate_noise(trial.noisy.astype(trial.dtype)).sigma
+AIDS: dict[tuple[str, float], Aid] = {}
 
 
 def run_peer(name: str, trial: Trial) -> np.ndarray:
-    return METHODS[name].run(trial.noisy, told_sigma(name, trial))
+    """On real noise, with the help that `denoise compare` gives. The search for that is not timed."""
+    if trial.noise != REAL:
+        return METHODS[name].run(trial.noisy, trial.sigma)
+    if (key := (name, trial.sigma)) not in AIDS:
+        AIDS[key] = best_aid(METHODS[name], trial, possible_aids(trial) or [Aid(0)])
+    return AIDS[key].run(METHODS[name], trial.noisy)
 
 
 def ablations() -> dict[str, Preset]:
@@ -57,7 +58,8 @@ def score(run: Run, trial: Trial) -> tuple[float, float]:
 def cached_score(name: str, run: Run, trial: Trial) -> tuple[float, float]:
     """A peer's score, stored under everything that it depends on."""
     method = METHODS[name]
-    settings = f"{method.description} {version(method.package or 'scikit-image')} {told_sigma(name, trial)}"
+    told = [(aid.sigma, str(aid)) for aid in possible_aids(trial)] if trial.noise == REAL else trial.sigma
+    settings = f"{method.description} {version(method.package or 'scikit-image')} {told}"
     key = hashlib.sha256(settings.encode() + trial.noisy.tobytes() + trial.clean.tobytes()).hexdigest()
     if not (path := CACHE / f"{key}.json").exists():
         CACHE.mkdir(parents=True, exist_ok=True)
@@ -101,7 +103,8 @@ def report(
     if times:
         largest = max(cases, key=lambda trial: trial.noisy.size)
         for name, run in runs.items():
-            run(replace(largest, noisy=largest.noisy[:64, :64]))  # Warm up.
+            is_helped = largest.noise == REAL and name not in presets
+            run(largest if is_helped else replace(largest, noisy=largest.noisy[:64, :64]))  # Warm up.
             seconds[name] = timed(run, largest)[1]
     print(f"{'':28}  PSNR    SSIM  least gain" + "  seconds  speed" * times)
     for name, run in runs.items():

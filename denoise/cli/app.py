@@ -15,6 +15,7 @@ from denoise.cli.clean import clean
 
 _COMMANDS = {
     "learn": "Learn a dictionary from images and save it.",
+    "measure": "Measure the noise of images and save it as a profile.",
     "compare": "Measure this and other denoisers, with plots and a report.",
     "analyze": "Map an image's patches with RSLPP_AGE.",
 }

@@ -46,22 +46,16 @@ def learn(
     if output.suffix.lower() != ".npz":
         raise FileError(output, "a dictionary is a NumPy archive; end its name in .npz")
     check_writable(output, overwrite=options.overwrite)
-    paths = find_images(images, recursive)
-    unreadable: list[Path] = []
-
-    def refuse(error: FileError) -> None:
-        terminal.error(error)
-        unreadable.append(error.args[0])
-
+    paths, unreadable = find_images(images, recursive), terminal.Refusals()
     with terminal.progress_bar(quiet=quiet) as progress:
-        dictionary = learn_from_files(paths, output, options, progress, terminal.warning, refuse)
+        dictionary = learn_from_files(paths, output, options, progress, terminal.warning, unreadable.add)
     if dictionary is None:
         return 1
 
     atoms, used, seconds = len(dictionary.atoms), len(paths) - len(unreadable), time.perf_counter() - start
     if json:
         record = {"output": str(output), "atoms": atoms, "patch_shape": dictionary.patch_shape}
-        record |= {"images": used, "failed": list(map(str, unreadable)), "seconds": round(seconds, 3)}
+        record |= {"images": used, "failed": unreadable, "seconds": round(seconds, 3)}
         print(dumps(record))
     elif not quiet:
         shape = "×".join(map(str, dictionary.patch_shape))

@@ -20,6 +20,7 @@ _GROUPS = {group.name: group for group in (DENOISING, FILES, FEEDBACK)}
 _TYPED_AS = {
     "preset": PresetName,
     "dictionary": Path | None,
+    "noise": Path | None,
     "crop": str | None,
 }  # where the library takes more
 _KEYWORD = inspect.Parameter.KEYWORD_ONLY

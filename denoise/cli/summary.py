@@ -10,19 +10,27 @@ from typing import Any
 
 from denoise.cli import terminal
 from denoise.jobs.job import Outcome
+from denoise.jobs.levels import sum_up
 from denoise.jobs.plan import Plan
 from denoise.jobs.scores import Scores
 from denoise.notices import for_command
 
-_MOST_SIGMAS_LISTED = 8
+_TALLIES = {
+    "same": "skipped as done before (--overwrite redoes them)",
+    "different": "left with other settings",
+    "unknown": "skipped as their outputs exist, with settings unknown (--overwrite redoes them)",
+    "failed": "failed",
+}
 
 
 def print_outcomes(plan: Plan, outcomes: Iterable[Outcome], *, as_json: bool, quiet: bool) -> int:
     """Return the exit status: 1 if any file failed."""
     start = time.perf_counter()
     counts: Counter[str] = Counter()
+    others: Counter[str | None] = Counter()
     for outcome in outcomes:
-        counts[outcome.status] += 1
+        counts[outcome.earlier or outcome.status] += 1
+        others.update([outcome.made_with] if outcome.earlier == "different" else [])
         if outcome.error:
             terminal.error(outcome.error)
         for notice in outcome.notices:
@@ -31,6 +39,13 @@ def print_outcomes(plan: Plan, outcomes: Iterable[Outcome], *, as_json: bool, qu
             print(json.dumps(_record(outcome)), flush=True)
         elif outcome.status == "done":
             _summarise(outcome, quiet)
+    for settings, count in others.items():
+        subject = "1 existing output differs" if count == 1 else f"{count} existing outputs differ"
+        terminal.warning(
+            f"{subject} from what was asked, being made with {settings}; --overwrite redoes them"
+        )
+    if plan.index and plan.jobs and not (quiet or as_json):
+        terminal.result(f"Report: {plan.index}")
     if plan.is_batch and (counts["failed"] or not quiet):
         _close(plan, counts, time.perf_counter() - start)
     return 1 if counts["failed"] else 0
@@ -38,22 +53,12 @@ def print_outcomes(plan: Plan, outcomes: Iterable[Outcome], *, as_json: bool, qu
 
 def _summarise(outcome: Outcome, quiet: bool) -> None:
     if not quiet:
-        terminal.result(
-            f"{outcome.source} -> {outcome.output} in {outcome.seconds:.1f} s{_noise_found(outcome)}"
-        )
+        noise = f": {sum_up(outcome.levels)}" if outcome.levels else ""
+        terminal.result(f"{outcome.source} -> {outcome.output} in {outcome.seconds:.1f} s{noise}")
         if outcome.report:
             terminal.result(f"Report: {outcome.report}")
     if outcome.scores:
         terminal.result(_score_line(outcome.scores))
-
-
-def _noise_found(outcome: Outcome) -> str:
-    sigmas = [noise.sigma for noise in outcome.noises]
-    if len(sigmas) > _MOST_SIGMAS_LISTED:
-        return f": σ = {min(sigmas):.4g} to {max(sigmas):.4g} in {len(sigmas)} channels or pages"
-    if len(sigmas) > 1:
-        return f": σ = {', '.join(f'{sigma:.4g}' for sigma in sigmas)} by channel or page"
-    return f": {outcome.noises[0]}" if sigmas else ""
 
 
 def _score_line(scores: Scores) -> str:
@@ -68,10 +73,13 @@ def _record(outcome: Outcome) -> dict[str, Any]:
     if outcome.status == "failed":
         return record | {"error": for_command(outcome.error)}
     record["output"] = str(outcome.output)
+    if outcome.earlier:
+        record |= {"settings": outcome.earlier, "made_with": outcome.made_with}
     if outcome.status == "done":
         record["seconds"] = round(outcome.seconds, 3)
         record["noise"] = [
-            {"sigma": each.sigma, "kind": each.kind, "summary": str(each)} for each in outcome.noises
+            {"sigma": each.noise.sigma, "share": each.share, "kind": each.noise.kind, "summary": str(each)}
+            for each in outcome.levels
         ]
         record["warnings"] = list(map(for_command, outcome.notices))
     if outcome.scores:  # JSON has no infinity, which is the PSNR of equal images
@@ -83,10 +91,7 @@ def _record(outcome: Outcome) -> dict[str, Any]:
 
 def _close(plan: Plan, counts: Counter[str], seconds: float) -> None:
     tally = [f"{counts['done']} denoised"]
-    if counts["skipped"]:
-        tally.append(f"{counts['skipped']} skipped as done before (--overwrite redoes them)")
-    if counts["failed"]:
-        tally.append(f"{counts['failed']} failed")
+    tally += [f"{counts[kind]} {words}" for kind, words in _TALLIES.items() if counts[kind]]
     terminal.notice(f"{', '.join(tally)} in {seconds:.1f} s.")
     if plan.earlier_results:
         terminal.notice(f"Earlier results (*.denoised.*) not taken as inputs: {plan.earlier_results}.")

@@ -32,6 +32,14 @@ def error(message: object) -> None:
     notice(f"error: {for_command(message)}")
 
 
+class Refusals(list[str]):
+    """The files that a command leaves out."""
+
+    def add(self, refusal: Exception) -> None:
+        error(refusal)
+        self.append(str(refusal.args[0]))
+
+
 def _line(message: object, stream: TextIO) -> None:
     encoding = getattr(stream, "encoding", None) or "utf-8"
     stream.write(printable(message).encode(encoding, "backslashreplace").decode(encoding) + "\n")

@@ -2,13 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
+from typing import Any, cast
 
 import numpy as np
 
 from denoise.files.orientation import to_upright
 from denoise.files.palettes import with_colors
-from denoise.files.picture import COLOR_SAMPLES, Color, Picture
+from denoise.files.picture import COLOR_SAMPLES, Color, Picture, without_lone_sample
 from denoise.files.profiles import profile_of, to_srgb
+from denoise.image.lazy import is_lazy
 
 _LUMA = np.array([[0.299], [0.587], [0.114]])
 
@@ -37,6 +40,13 @@ def as_seen(picture: Picture) -> Picture:
         return picture
     picture = as_min_is_black(as_straight_alpha(picture))
     return on_white(as_srgb(picture) if picture.color == "cmyk" else picture)
+
+
+def first_as_seen(picture: Picture) -> np.ndarray:
+    """`as_seen` for the first frame's grey or RGB pixels, as stored. Of CMYK it is the first ink."""
+    color: Color = "rgb" if picture.color == "rgb" else "grey"
+    first = with_colors(replace(picture.first_frame(), color=color))
+    return without_lone_sample(as_seen(as_min_is_black(first)).pixels[..., : COLOR_SAMPLES[first.color]])
 
 
 def as_min_is_black(picture: Picture) -> Picture:
@@ -91,7 +101,18 @@ def as_depth(picture: Picture, bits: int) -> Picture:
     pixels = picture.pixels
     if picture.white != top or pixels.dtype != dtype:
         scale = top / picture.white
-        pixels = _by_rows(pixels, pixels.shape[-1], dtype, lambda rows: (rows * scale).clip(0, top))
+        limit = picture.alpha if picture.premultiplied and pixels.dtype.kind == "f" else None
+
+        def change(rows: np.ndarray) -> np.ndarray:
+            if limit is not None:  # unrounded colour may lie above its alpha, which would overflow in viewers
+                rows[..., :limit] = np.minimum(rows[..., :limit], rows[..., limit, None])
+            return (rows * scale).clip(0, top)
+
+        if is_lazy(lazy := cast(Any, pixels)):
+            convert = partial(_by_rows, samples=pixels.shape[-1], dtype=dtype, change=change)
+            pixels = lazy.rechunk({-1: -1}).map_blocks(convert, meta=lazy._meta.astype(dtype))
+        else:
+            pixels = _by_rows(pixels, pixels.shape[-1], dtype, change)
     return replace(picture, pixels=pixels, maximum=None if bits in (8, 16) else top)
 
 

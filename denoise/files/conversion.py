@@ -18,7 +18,9 @@ from denoise.files.previews import with_new_previews
 from denoise.files.profiles import HDR_CURVES, profile_of
 from denoise.files.reading import ImageFile
 from denoise.files.table import Format
-from denoise.files.xmp import without_extension
+from denoise.files.xmp import with_made_with, without_extension
+from denoise.image.lazy import load
+from denoise.notices import Option
 
 _NAMES = {
     "icc": "colour profile",
@@ -43,6 +45,8 @@ class _Changes:
     to_srgb: bool
     dropped: tuple[str, ...]  # fields of Metadata
     losses: tuple[str, ...]
+    is_finer: bool  # whether the output has levels between the input's
+    is_requantised: bool  # whether it gets another depth in its own format
 
 
 @dataclass(frozen=True)
@@ -66,9 +70,11 @@ class Conversion:
         quality: int | None = None,
         overwrite: bool = False,
         sources: Sequence[Path] = (),
+        made_with: str | None = None,
     ) -> None:
-        """Only those who may read `sources` may read the output."""
+        """Only those who may read `sources` may read the output, which states `made_with` if it can."""
         fitted = [self._fit(*pair) for pair in zip(pictures, self.changes, strict=True)]
+        fitted[0] = self._stating(fitted[0], made_with) if made_with else fitted[0]
         with atomic_write(self.path, overwrite=overwrite, sources=sources) as temporary:
             try:
                 self.format.codec().write(temporary, fitted, quality)
@@ -78,13 +84,22 @@ class Conversion:
                 problem = f"cannot be encoded as {self.format.name} ({reason(error)}); try another format"
                 raise FileError(self.path, problem) from error
 
+    def _stating(self, picture: Picture, line: str) -> Picture:
+        metadata = replace(picture.metadata, made_with=line)
+        if "xmp" in _kept_fields(self.format, picture.white.bit_length()):
+            packet = with_made_with(metadata.xmp, line)
+            if self.format.name != "JPEG" or len(packet) <= _JPEG_BLOCK_LIMITS["xmp"]:
+                metadata = replace(metadata, xmp=packet)
+        return replace(picture, metadata=metadata)
+
     def _fit(self, picture: Picture, changes: _Changes) -> Picture:
+        picture = _for_other_depth(picture, self.format) if changes.is_requantised else picture
         picture = _indexed_if_possible(
             picture, self.format, self.same_format, picture.pixels.dtype.kind == "f"
         )
+        picture = replace(picture, maximum=changes.white or picture.maximum)
         if self.format.depths and not self.same_format:
-            picture = appearance.as_straight_alpha(replace(picture, maximum=changes.white or picture.maximum))
-            picture = appearance.as_min_is_black(picture)
+            picture = appearance.as_min_is_black(appearance.as_straight_alpha(picture))
         if changes.to_srgb:
             picture = appearance.as_srgb(picture)
         elif picture.metadata.cicp and "cicp" not in self.format.metadata and "icc" in self.format.metadata:
@@ -109,23 +124,37 @@ class Conversion:
         return replace(picture, metadata=metadata)
 
 
-def plan_conversion(source: ImageFile, path: Path, format: Format, *, as_float: bool = False) -> Conversion:
+def plan_conversion(
+    source: ImageFile, path: Path, format: Format, *, as_float: bool = False, depth: int | None = None
+) -> Conversion:
     """Check that `format` can hold the source's frames and values, or raise `FileError`."""
     same_format = format.module == source.format.module
     frames = sum(picture.frame_count for picture in source.pictures)
     if as_float and format.depths:
         raise FileError(path, f"{format.name} cannot hold float32 values; write a .tif or .npy file instead")
+    if depth and format.is_array:
+        raise FileError(path, f"{format.name} keeps the values as they are; leave out ", Option("depth"))
+    if depth and format.depths and depth not in format.depths:
+        raise FileError(path, f"{format.name} cannot hold {depth} bits; {_ADVICE}")
     if frames > 1 and not same_format:
         if format.frames == "one":
             raise FileError(path, f"{format.name} holds one frame, and the input has {frames}; {_ADVICE}")
         if format.frames == "equal" and len(source.pictures) > 1:
             raise FileError(path, f"{format.name} cannot hold the input's {frames} separate pages; {_ADVICE}")
-    changes = tuple(_plan(picture, path, format, same_format, as_float) for picture in source.pictures)
+    changes = tuple(_plan(picture, path, format, same_format, as_float, depth) for picture in source.pictures)
     return Conversion(path, format, same_format, changes)
 
 
-def _plan(picture: Picture, path: Path, format: Format, same_format: bool, as_float: bool) -> _Changes:
+def _plan(
+    picture: Picture, path: Path, format: Format, same_format: bool, as_float: bool, depth: int | None
+) -> _Changes:
     had_palette = picture.palette is not None
+    if depth and picture.pixels.dtype.kind == "u" and picture.white == 2**depth - 1:
+        depth = None
+    if depth and picture.metadata.gaps and not had_palette:
+        raise FileError(path, "its no-data value would not survive; leave out ", Option("depth"))
+    is_requantised = bool(depth) and same_format
+    picture = _for_other_depth(picture, format) if is_requantised else picture
     picture = _indexed_if_possible(picture, format, same_format, as_float)
     metadata = picture.metadata
     if metadata.unconvertible and not (same_format or format.is_array):
@@ -144,8 +173,8 @@ def _plan(picture: Picture, path: Path, format: Format, same_format: bool, as_fl
         losses += left_out(metadata)
 
     bits = white = None
-    if not same_format and not as_float:
-        bits, white = _depth(picture, path, format)
+    if depth or not (same_format or as_float):
+        bits, white = _depth(picture, path, format, depth)
     if bits is not None and picture.pixels.dtype.kind == "f":
         losses.append(f"floating-point precision (now {bits} bits)")
     elif bits is not None and bits < (had := (white or picture.white).bit_length()):
@@ -180,7 +209,20 @@ def _plan(picture: Picture, path: Path, format: Format, same_format: bool, as_fl
     dropped = tuple(name for name in _NAMES if getattr(metadata, name) is not None and name not in kept)
     now = " (now sRGB)" if to_srgb and profile_of(picture) else ""
     losses += [_NAMES[name] + (now if name in ("icc", "cicp") else "") for name in dropped]
-    return _Changes(color, bits, white, to_srgb, dropped, tuple(losses))
+    has_levels = not had_palette and picture.pixels.dtype.kind != "f"
+    is_finer = has_levels and (bits or 0) > (white or picture.white).bit_length()
+    return _Changes(color, bits, white, to_srgb, dropped, tuple(losses), is_finer, is_requantised)
+
+
+def _for_other_depth(picture: Picture, format: Format) -> Picture:
+    """Without a palette, and without those of the format's own blocks that count in the old values."""
+    picture = with_colors(picture)
+    metadata, without_units = picture.metadata, getattr(format.codec(), "without_units", None)
+    if without_units is None:
+        return picture
+    native, names = without_units(metadata.native)
+    metadata = replace(metadata, native=native).losing(metadata.native_names if native is None else names)
+    return replace(picture, metadata=metadata)
 
 
 def _indexed_if_possible(picture: Picture, format: Format, same_format: bool, as_float: bool) -> Picture:
@@ -210,22 +252,23 @@ def _kept_fields(format: Format, bits: int) -> set[str]:
     return {"cicp"} if format.name == "AVIF" and bits > 8 else set(format.metadata)
 
 
-def _depth(picture: Picture, path: Path, format: Format) -> tuple[int | None, int | None]:
-    """Choose the output's depth, and the input value that stands for white."""
+def _depth(picture: Picture, path: Path, format: Format, depth: int | None) -> tuple[int | None, int | None]:
+    """Choose the output's depth unless it is given, and the input value that stands for white."""
     pixels = picture.pixels
-    if not format.depths:  # few programs read 10-bit TIFF, so such depths are widened
+    if not (depth or format.depths):  # few programs read 10-bit TIFF, so such depths are widened
         widen = format.name == "TIFF" and picture.maximum is not None
         return (pixels.dtype.itemsize * 8 if widen else None), None
     white = None
     if pixels.dtype.kind != "u" or pixels.dtype.itemsize > 2:
         # Such types have no agreed white: floats count as 0..1, and integers as 8- or 16-bit levels.
         white = 1 if pixels.dtype.kind == "f" else 255 if pixels.dtype.itemsize == 1 else 65535
-        low, high = pixels.min(), pixels.max()
+        low, high = load(pixels.min()), load(pixels.max())
         if not 0 <= low.item() <= high.item() <= white:
             found = "include NaN" if np.isnan(low) else f"span {low:g} to {high:g}"
-            raise FileError(path, f"{format.name} would clip the input's values, which {found}; {_ADVICE}")
-    if pixels.dtype.kind == "f":
-        return format.depths[-1], white
+            cause, remedy = (Option("depth", depth), "leave it out") if depth else (format.name, _ADVICE)
+            raise FileError(path, cause, f" would clip the input's values, which {found}; {remedy}")
+    if depth or pixels.dtype.kind == "f":
+        return depth or format.depths[-1], white
     if format.module == "pnm" and white is None:  # it states its own maximum
         return None, None
     needed = (white or picture.white).bit_length()

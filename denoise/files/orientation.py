@@ -29,6 +29,16 @@ def to_upright(pixels: np.ndarray, orientation: int) -> np.ndarray:
     return pixels[..., :: -1 if rows else 1, :: -1 if columns else 1, :]
 
 
+def upright_pixels(frame: np.ndarray, orientation: int) -> np.ndarray:
+    """`to_upright` for one frame, which has no axis for samples if it is grey."""
+    turned = to_upright(np.atleast_3d(frame), orientation)
+    return turned[..., 0] if turned.shape[-1] == 1 else turned
+
+
+def is_transposed(orientation: int) -> bool:
+    return _STEPS[orientation][0]
+
+
 def from_upright(pixels: np.ndarray, orientation: int) -> np.ndarray:
     return to_upright(pixels, {6: 8, 8: 6}.get(orientation, orientation))
 

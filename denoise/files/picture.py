@@ -27,6 +27,7 @@ class Metadata:
     durations: tuple[float, ...] | None = None  # of an animation's frames, in milliseconds
     plays: int = 0  # how often an animation runs; 0 is for ever
     gaps: Gaps | None = None
+    made_with: str | None = None  # the line of `provenance.py`, for writers; readers drop an old one
     native: Any = None  # the format's own blocks, which only its own writer understands
     native_names: tuple[str, ...] = ()  # what users would miss of those in another format
     unconvertible: str | None = None  # what the values cannot be understood without, and only `native` has

@@ -28,7 +28,10 @@ def without_previews(picture: Picture) -> Picture:
     packet, names = xmp.without_stale(metadata.xmp) if metadata.xmp else (None, [])
     block = metadata.exif and exif.without_odd_thumbnails(metadata.exif)
     names += ["thumbnail"] if block != metadata.exif else []
-    return replace(picture, metadata=replace(metadata, exif=block, xmp=packet).losing(names))
+    return replace(
+        picture,
+        metadata=replace(metadata, exif=block, xmp=packet and xmp.without_made_with(packet)).losing(names),
+    )
 
 
 def with_new_previews(block: bytes, picture: Picture) -> bytes:

@@ -1,4 +1,4 @@
-"""Removing properties from XMP. The rest of the packet stays as it is, byte for byte."""
+"""Reading, adding and removing properties of XMP. The rest of the packet stays as it is, byte for byte."""
 
 import re
 
@@ -6,6 +6,39 @@ _BASE64_PICTURE = rb"\s*(?:/9j/|iVBORw0KGgo)"  # how JPEG and PNG begin
 _PICTURES = rb"\w+:Thumbnails|\w*GImg:image|GImage:\w+|GDepth:\w+"
 # These describe a gain map, a depth map or a video that is stored after the image.
 _POINTERS = rb"xmlns:hdrgm|hdrgm:\w+|\w*Container\w*:Directory|Device:\w+|\w+:(?:MotionPhoto|MicroVideo)\w*"
+
+
+_OURS = b'<rdf:Description rdf:about="%b" xmlns:denoise="urn:ksvd-denoise:1/" denoise:MadeWith="%b"/>'
+_EMPTY = (
+    b'<?xpacket begin="\xef\xbb\xbf" id="W5M0MpCehiHzreSzNTczkc9d"?><x:xmpmeta xmlns:x="adobe:ns:meta/">'
+    b'<rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#"></rdf:RDF></x:xmpmeta>'
+    b'<?xpacket end="w"?>'
+)
+
+
+def with_made_with(xmp: bytes | None, line: str) -> bytes:
+    """Add the line that says how the file was made. A packet that cannot take it stays as it is."""
+    xmp = xmp or _EMPTY
+    head, end, tail = xmp.rpartition(b"</rdf:RDF>")
+    about = re.search(rb"rdf:about\s*=\s*[\"']([^\"'<]*)", xmp)  # all descriptions must agree on it
+    return head + _OURS % (about[1] if about else b"", line.encode()) + end + tail if end else xmp
+
+
+def without_made_with(xmp: bytes) -> bytes | None:
+    """Remove an earlier run's line. None if the packet said nothing else."""
+    xmp = re.sub(re.escape(_OURS) % (b'[^"]*', b'[^"]*'), b"", xmp)
+    return None if xmp == _EMPTY else _without(xmp, rb"denoise:MadeWith")  # as another program rewrote it
+
+
+def is_full_circle(xmp: bytes) -> bool:
+    """Whether this is a panorama whose left and right edges meet."""
+
+    def value(name: bytes) -> bytes | None:
+        found = re.search(rb"GPano:%b\s*(?:=\s*[\"']|>)\s*(\w+)" % name, xmp)
+        return found[1].lower() if found else None
+
+    widths = {value(b"CroppedAreaImageWidthPixels"), value(b"FullPanoWidthPixels")} - {None}
+    return value(b"ProjectionType") in (b"equirectangular", b"cylindrical") and len(widths) < 2
 
 
 def without_stale(xmp: bytes) -> tuple[bytes, list[str]]:

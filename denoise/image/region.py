@@ -31,6 +31,9 @@ class Region(NamedTuple):
     def grow(self, margin: int) -> "Region":
         return Region(self.top - margin, self.left - margin, self.bottom + margin, self.right + margin)
 
+    def shifted(self, down: int, across: int) -> "Region":
+        return Region(self.top + down, self.left + across, self.bottom + down, self.right + across)
+
     def clip(self, other: "Region") -> "Region":
         return Region(*map(max, self[:2], other[:2]), *map(min, self[2:], other[2:]))
 

@@ -4,33 +4,51 @@ import itertools
 import os
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from pathlib import Path
 
+from denoise.files.provenance import read_settings
 from denoise.files.table import is_zarr
 from denoise.jobs.cluster import DaskCluster
 from denoise.jobs.job import Job, Outcome, run_job
 from denoise.jobs.plan import Plan
+from denoise.jobs.settings import recorded_settings
 from denoise.jobs.whole_files import can_travel, run_on_workers
 from denoise.notices import Notice, Progress
 
+Watch = Callable[[Job, int, int], AbstractContextManager[Progress]]
 
-def _is_done(job: Job) -> bool:
+
+def _has_output(job: Job) -> bool:
     """An empty file is what another program left, as ours are whole or absent."""
     return is_zarr(job.output) or (os.path.isfile(job.output) and job.output.stat().st_size > 0)  # noqa: PTH113
 
 
-def run_plan(
-    plan: Plan,
-    cluster: DaskCluster | None,
-    watch: Callable[[Job, int, int], AbstractContextManager[Progress]],
-) -> Iterator[Outcome]:
+def run_plan(plan: Plan, cluster: DaskCluster | None, watch: Watch) -> Iterator[Outcome]:
     """Yield each file's outcome. `watch(job, jobs done, jobs in all)` surrounds those that run from here."""
+    outcomes = _run_jobs(plan, cluster, watch)
+    if plan.index is None or not plan.jobs:
+        return outcomes
+    from denoise.jobs.index import with_index
+
+    return with_index(outcomes, plan.jobs, plan.index)
+
+
+def _skipped(job: Job) -> Outcome:
+    stated = read_settings(job.output)
+    outcome = Outcome(job.source, job.output, "skipped", earlier="unknown", made_with=stated)
+    if stated is None:
+        return outcome
+    return replace(outcome, earlier="same" if stated == recorded_settings(job.options) else "different")
+
+
+def _run_jobs(plan: Plan, cluster: DaskCluster | None, watch: Watch) -> Iterator[Outcome]:
     for error in plan.empty_folders:
         yield Outcome(Path(error.args[0]), None, "failed", Notice(*error.parts))
     pending = []
     for job in plan.jobs:
-        if plan.is_batch and _is_done(job) and not job.options.overwrite:
-            yield Outcome(job.source, job.output, "skipped")
+        if plan.is_batch and _has_output(job) and not job.options.overwrite:
+            yield _skipped(job)
         else:
             pending.append(job)
     total = len(pending)

@@ -2,9 +2,9 @@
 
 import time
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
@@ -12,16 +12,23 @@ from denoise.files import FileError, atomic_write, check_writable
 from denoise.files.conversion import plan_conversion
 from denoise.files.errors import reason
 from denoise.files.orientation import stored_region
+from denoise.files.provenance import line_for
 from denoise.files.spool import scratch_beside
 from denoise.files.table import Format, format_for_output, identify
 from denoise.image.lazy import is_lazy
 from denoise.image.region import Region
 from denoise.jobs.cluster import DaskCluster
+from denoise.jobs.panorama import wrapped
 from denoise.jobs.scores import Reference, Scores
+from denoise.jobs.settings import recorded_settings
 from denoise.jobs.source import cropped, read_options, read_source
 from denoise.noise.model import NoiseModel
 from denoise.notices import InputError, Notice, Option, Progress, no_progress
 from denoise.options import Options
+
+if TYPE_CHECKING:
+    from denoise.jobs.levels import NoiseLevel
+    from denoise.report.index import Glimpse
 
 
 @dataclass(frozen=True)
@@ -30,6 +37,8 @@ class Job:
     output: Path
     options: Options
     named_by_user: bool = False  # then the suffix picks the format, and the folder must exist
+    typed: Options | None = None  # with the paths of the files that `options` hold ready
+    index_entries: int = 0  # how many files share the batch's page, if there is one
 
 
 @dataclass(frozen=True)
@@ -39,15 +48,23 @@ class Outcome:
     status: Literal["done", "skipped", "failed"]
     error: Notice | None = None
     notices: tuple[Notice, ...] = ()
-    noises: tuple[NoiseModel, ...] = ()  # for each page's colour, and each of its separate channels
+    levels: "tuple[NoiseLevel, ...]" = ()  # for each page's colour, and each of its separate channels
     scores: Scores | None = None
     report: Path | None = None
     seconds: float = 0
+    earlier: Literal["same", "different", "unknown"] | None = None  # the settings of a skipped file's output
+    made_with: str | None = None  # those settings, if it states them
+    glimpse: "Glimpse | None" = None
+
+    @property
+    def noises(self) -> tuple[NoiseModel, ...]:
+        return tuple(level.noise for level in self.levels)
 
     @property
     def noise(self) -> NoiseModel | None:
         """All of `noises` in one model. None if nothing was denoised."""
-        return NoiseModel(tuple(part for each in self.noises for part in each.parts)) if self.noises else None
+        parts = tuple(part for each in self.noises for part in each.parts)
+        return replace(self.noises[0], parts=parts) if parts else None
 
 
 def run_job(job: Job, progress: Progress = no_progress, cluster: DaskCluster | None = None) -> Outcome:
@@ -88,7 +105,9 @@ def _process(job: Job, cluster: DaskCluster | None, cleanup: ExitStack, progress
     crop = options.crop and Region.from_crop(*options.crop)
     regions = [crop and stored_region(crop, each.size, each.metadata.orientation) for each in source.pictures]
     before = cropped(source, regions, options, format)
-    conversion = plan_conversion(before, job.output, format, as_float=bool(options.dtype))
+    conversion = plan_conversion(
+        before, job.output, format, as_float=bool(options.dtype), depth=options.depth
+    )
     notices += source.notices
     if conversion.losses:
         notices.append(Notice(f"not kept in {job.output.name}: {', '.join(conversion.losses)}"))
@@ -100,53 +119,84 @@ def _process(job: Job, cluster: DaskCluster | None, cleanup: ExitStack, progress
         options.reference, source.pictures[0], read_options(options)
     )
 
-    from denoise.jobs.pictures import (
-        denoise_picture,
-        fit_picture,
-    )  # only now, so that a refusal loads no numba
+    # Only now, so that a refusal loads no numba.
+    from denoise.jobs.pictures import denoise_picture, fit_picture, noise_levels
 
-    streamed = [each.pixels for each in before.pictures if is_lazy(each.pixels)]
-    size = sum(pixels.size * np.dtype(options.dtype or pixels.dtype).itemsize for pixels in streamed)
-    scratch = cleanup.enter_context(scratch_beside(job.output, size)) if streamed else None
-    models, results = [], []
-    for picture, region, noisy in zip(source.pictures, regions, before.pictures, strict=True):
+    # An output with more levels than the input keeps what rounding would lose.
+    dtypes = [
+        np.dtype(np.float32 if options.dtype or changes.is_finer else each.pixels.dtype)
+        for each, changes in zip(before.pictures, conversion.changes, strict=True)
+    ]
+    size = sum(
+        each.pixels.size * dtype.itemsize
+        for each, dtype in zip(before.pictures, dtypes, strict=True)
+        if is_lazy(each.pixels)
+    )
+    scratch = cleanup.enter_context(scratch_beside(job.output, size)) if size else None
+    models, results, levels = [], [], list["NoiseLevel"]()
+    for picture, region, noisy, dtype in zip(source.pictures, regions, before.pictures, dtypes, strict=True):
         models.append(fit_picture(picture, options, progress, notices.append))
-        results.append(
-            denoise_picture(picture, region, noisy, models[-1], options, progress, cluster, scratch)
-        )
+        levels += noise_levels(picture, models[-1], options)
+        place = wrapped(picture, region or picture.bounds)
+        results.append(denoise_picture(*place, noisy, models[-1], options, dtype, progress, cluster, scratch))
     scores = reference.score(source.pictures[0], results[0], crop) if reference else None
-    page = None
-    if options.report and models[0]:
+    page = glimpse = None
+    if job.index_entries:
+        from denoise.jobs.glimpses import glimpse_of
+
+        glimpse = glimpse_of(before.pictures[0], results[0], job.index_entries)
+    elif options.report and models[0]:
         progress("drawing the report", 0)
         from denoise.jobs.page import report_page
-        from denoise.jobs.pictures import map_noise
 
-        first, model = source.pictures[0], models[0][0]
-        noise_map = map_noise(first, regions[0] or first.bounds, model, options) if model.maps else None
-        page = report_page(job.source.name, before.pictures[0], results[0], model, noise_map)
-        del first
+        picture = source.pictures[0]
+        page = report_page(
+            job.source, picture, regions[0] or picture.bounds, before.pictures[0], results[0],
+            models[0], levels[0], options, _for_whole_picture(job, format), format,
+        )  # fmt: skip
     elif options.report:
         notices.append(Notice("no report was written, as nothing was denoised"))
 
-    del source, before, picture, noisy, reference  # the encoder needs the memory
+    del source, before, picture, noisy, place, reference  # the encoder needs the memory
     progress("writing", 0)
-    conversion.write(results, quality=options.quality, overwrite=options.overwrite, sources=[job.source])
+    conversion.write(
+        results, quality=options.quality, overwrite=options.overwrite, sources=[job.source],
+        made_with=line_for(recorded_settings(options)),
+    )  # fmt: skip
     if options.report and page:
         with atomic_write(options.report, overwrite=options.overwrite, sources=[job.source]) as temporary:
             temporary.write_text(page, encoding="utf-8", errors="replace")
     return Outcome(
-        job.source, job.output, "done",
-        notices=tuple(dict.fromkeys(notices)), noises=tuple(model.noise for each in models for model in each),
+        job.source, job.output, "done", notices=tuple(dict.fromkeys(notices)), levels=tuple(levels),
         scores=scores, report=options.report if page else None, seconds=time.perf_counter() - start,
+        glimpse=glimpse,
     )  # fmt: skip
 
 
 def _output_format(job: Job) -> tuple[Format, list[Notice]]:
     """A file whose suffix is wrong keeps its real format, unless the user asks for another."""
     own, named = identify(job.source), format_for_output(job.output)
-    if job.named_by_user or job.output.suffix != job.source.suffix or (job.options.dtype and own.depths):
+    if (
+        job.named_by_user
+        or job.options.format
+        or job.output.suffix != job.source.suffix
+        or not can_hold(own, job.options)
+    ):
         return named, []
     return own, [] if named.module == own.module else [Notice(f"is really {own.name}, and so is its output")]
+
+
+def can_hold(format: Format, options: Options) -> bool:
+    """Whether it has the type of values that was asked for."""
+    return not format.depths or not (options.dtype or (options.depth and options.depth not in format.depths))
+
+
+def _for_whole_picture(job: Job, format: Format) -> Options:
+    """The options that give this job's output, uncropped, under its usual name."""
+    own, typed = identify(job.source), job.typed or job.options
+    is_usual = format.name == (own.name if can_hold(own, typed) else "TIFF")
+    suffix = None if is_usual else format.suffixes[0].removeprefix(".")
+    return replace(typed, crop=None, reference=None, report=None, format=suffix)
 
 
 def check_outputs(job: Job) -> None:

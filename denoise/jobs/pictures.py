@@ -1,6 +1,6 @@
 """Denoising one picture of a file. Its colour, and each of its separate channels, has a model of its own."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -15,9 +15,12 @@ from denoise.image.layout import Layout
 from denoise.image.lazy import is_lazy
 from denoise.image.region import Region
 from denoise.jobs.cluster import DaskCluster
+from denoise.jobs.levels import NoiseLevel
 from denoise.model import Denoising, Model, fit_model
-from denoise.notices import Notice, Option, Progress
+from denoise.noise.model import NoiseModel
+from denoise.notices import Notice, Option, Progress, no_progress, warn
 from denoise.options import Options
+from denoise.steps.transfer import transfer, white_of
 
 _MAP_SIDE, _MAP_STRIP = 640, 2**22  # in pixels
 
@@ -39,30 +42,45 @@ def fit_picture(
         notify(Notice("a black-and-white image has no levels to smooth, so it is unchanged"))
         return []
     models, groups = [], list(channel_groups(picture, options))
-    for number, (image, group) in enumerate(groups, 1):
+    noises: Sequence[NoiseModel | None] = [None] * len(groups)
+    if isinstance(options.noise, NoiseModel):
+        noises, doubts = transfer(options.noise, groups, options)
+        warn(doubts, notify)
+    for number, ((image, group), noise) in enumerate(zip(groups, noises, strict=True), 1):
         label = f"channel {number} of {len(groups)}" if len(groups) > 1 else ""
 
         def report(activity: str, fraction: float, label: str = label) -> None:
             progress(f"{activity} {label}".strip(), fraction)
 
-        models.append(fit_model(image, replace(_layout(picture), groups=(group,)), options, report))
-        notices = models[-1].notices + (() if options.dtype else models[-1].rounding_notices)
+        models.append(fit_model(image, replace(_layout(picture), groups=(group,)), options, report, noise))
+        notices = models[-1].notices + (
+            ()
+            if options.dtype or (options.depth or 0) > picture.white.bit_length()
+            else models[-1].rounding_notices
+        )
         for notice in notices if options.strength else ():  # else the noise does not matter
             notify(Notice(label and f"{label}: ", notice))
+    if any(model.maps for model in models) and not any(model.pipelines for model in models):
+        warn(options.why_idle(), notify)
     return models
 
 
+def noise_levels(picture: Picture, models: list[Model], options: Options) -> Iterator[NoiseLevel]:
+    for model, (image, group) in zip(models, channel_groups(picture, options), strict=False):
+        yield NoiseLevel.of(replace(model.noise, white=white_of(image)), image, group, options.seed)
+
+
 def denoise_picture(
-    picture: Picture, region: Region | None, before: Picture, models: list[Model], options: Options,
-    progress: Progress, cluster: DaskCluster | None, scratch: Scratch | None,
+    picture: Picture, region: Region, before: Picture, models: list[Model], options: Options, dtype: np.dtype,
+    progress: Progress = no_progress, cluster: DaskCluster | None = None, scratch: Scratch | None = None,
 ) -> Picture:  # fmt: skip
     """`before` is the picture's `region`, and the result is like it. A lazy one lies in `scratch`."""
-    shape, dtype = before.pixels.shape, np.dtype(options.dtype or before.pixels.dtype)
+    shape = before.pixels.shape
     # Floats in the input's units still have the input's white.
-    maximum = before.white if options.dtype else before.maximum
+    maximum = before.maximum if dtype == before.pixels.dtype else before.white
     if not models:
         return replace(before, pixels=before.pixels.astype(dtype), maximum=maximum)
-    region, images, count = region or picture.bounds, _images(picture, options), len(_layout(picture).groups)
+    images, count = _images(picture, options), len(_layout(picture).groups)
     # A cluster runs a block on each of its threads. Here, all threads share one block at a time.
     threads = (options.workers or 1) if cluster else options.workers
     spool = scratch.new_spool(shape, dtype) if scratch and is_lazy(before.pixels) else None

@@ -10,9 +10,19 @@ from pathlib import Path
 from denoise.files.atomic import check_links
 from denoise.files.errors import FileError
 from denoise.files.names import OUTPUT_MARK, expand_wildcards, is_folder, is_image, is_output, no_images, scan
-from denoise.files.table import BY_SUFFIX, RAW_SUFFIXES, ZARR, identify, is_zarr
-from denoise.jobs.job import Job
+from denoise.files.table import (
+    BY_SUFFIX,
+    FORMATS,
+    RAW_SUFFIXES,
+    ZARR,
+    Format,
+    format_for_output,
+    identify,
+    is_zarr,
+)
+from denoise.jobs.job import Job, can_hold
 from denoise.jobs.source import read_options
+from denoise.noise.model import NoiseModel
 from denoise.notices import InputError, Option
 from denoise.options import Options
 from denoise.sparse.dictionary import Dictionary
@@ -25,15 +35,20 @@ class Plan:
     empty_folders: list[FileError] = field(default_factory=list)
     raw_files: int = 0  # passed over in folders
     earlier_results: int = 0  # passed over because of their names
+    index: Path | None = None  # the page of a batch
 
 
 def plan_file(source: str | os.PathLike[str], output: str | os.PathLike[str] | None, options: Options) -> Job:
     source, prepared = Path(source), _prepared(options, output)
     if output is not None and not _names_a_folder(os.fspath(output)):
-        job = Job(source, Path(output), prepared, named_by_user=True)
+        job = Job(source, Path(output), prepared, named_by_user=True, typed=options)
+        if options.format and format_for_output(job.output).name != _format(options).name:
+            raise FileError(
+                output, "is not what ", Option("format", options.format), " asks for; leave one out"
+            )
     else:
         folder = None if output is None else Path(output)
-        job = Job(source, _target(source, Path(source.name), folder, options), prepared)
+        job = Job(source, _target(source, Path(source.name), folder, options), prepared, typed=options)
         _check_targets([job])
     _check_options_files([job], options)
     return job
@@ -43,9 +58,10 @@ def plan_jobs(inputs: list[str], output: str | None, recursive: bool, options: O
     paths = list(expand_wildcards(inputs))
     if len(paths) == 1 and not is_folder(paths[0]):
         return Plan(is_batch=False, jobs=[plan_file(paths[0], output, options)])
-    plan, prepared = Plan(is_batch=True), _prepared(options, output)
-    if options.report:
-        raise InputError(Option("report"), " describes one image; give a single file")
+    plan, prepared = (
+        Plan(is_batch=True, index=options.report),
+        replace(_prepared(options, output), report=None),
+    )
     if (
         output is not None
         and not _names_a_folder(output)
@@ -60,6 +76,8 @@ def plan_jobs(inputs: list[str], output: str | None, recursive: bool, options: O
         if (real := os.path.realpath(source)) not in seen:
             seen.add(real)
             plan.jobs.append(Job(source, _target(source, relative, folder, options), prepared))
+    if plan.index:
+        plan.jobs = [replace(job, index_entries=len(plan.jobs)) for job in plan.jobs]
     _check_targets(plan.jobs)
     _check_options_files(plan.jobs, options)
     return plan
@@ -97,7 +115,9 @@ def _target(source: Path, relative: Path, folder: Path | None, options: Options)
     if not is_image(source):
         with suppress(FileError):  # the job will say what is wrong
             stem, suffix = source.name, identify(source).suffixes[0]
-    if options.dtype and suffix.lower() in BY_SUFFIX and BY_SUFFIX[suffix.lower()].depths:
+    if options.format:
+        suffix = "." + options.format.removeprefix(".")
+    elif suffix.lower() in BY_SUFFIX and not can_hold(BY_SUFFIX[suffix.lower()], options):
         suffix = ".tif"
     if stem.lower().endswith(".ome"):  # Bio-Formats knows these files by the double suffix
         stem, suffix = stem[:-4], stem[-4:] + suffix
@@ -127,7 +147,6 @@ def _check_targets(jobs: list[Job]) -> None:
 def _check_options_files(jobs: list[Job], options: Options) -> None:
     """Every option that holds a path, but for the report, names a file that is read."""
     given = {name: value for name, value in vars(options).items() if isinstance(value, os.PathLike)}
-    given |= {"dictionary": Path(options.dictionary)} if isinstance(options.dictionary, str) else {}
     given.pop("report", None)
     outputs = {_name_key(job.output): job.output for job in jobs}
     if options.report:
@@ -159,14 +178,31 @@ def _same_file(first: Path, second: Path) -> bool:
         return False
 
 
+def _format(options: Options) -> Format:
+    suffix = "." + str(options.format).removeprefix(".").lower()
+    if suffix not in BY_SUFFIX:
+        suffixes = ", ".join(format.suffixes[0].removeprefix(".") for format in FORMATS)
+        raise InputError(Option("format", options.format), f" is not known; choose from {suffixes}")
+    return BY_SUFFIX[suffix]
+
+
 def _prepared(options: Options, output: str | os.PathLike[str] | None) -> Options:
-    """Refuse bad axes and links before any file is touched, and read the dictionary once for all."""
+    """Refuse bad options and links before any file is touched, and read the options' files once for all."""
     read_options(options)
     if output is not None:
         check_links(Path(output))
-    if not isinstance(options.dictionary, str | os.PathLike):
+    if options.format is not None and not can_hold(format := _format(options), options):
+        asked = Option("dtype", options.dtype) if options.dtype else Option("depth", options.depth)
+        raise InputError(f"{format.name} cannot hold ", asked, "; give ", Option("format", "tif"))
+    if isinstance(options.noise, Path):
+        options = replace(options, noise=NoiseModel.load(options.noise))
+    if not isinstance(options.noise, NoiseModel | None):
+        raise InputError(
+            Option("noise"), " takes a profile or a NoiseModel; a number goes in ", Option("sigma")
+        )
+    if not isinstance(options.dictionary, Path):
         return options
-    if not Path(options.dictionary).is_file():
+    if not options.dictionary.is_file():
         raise FileError(
             options.dictionary, "no such file; make a dictionary with: denoise learn IMAGE... -o FILE.npz"
         )

@@ -1,17 +1,27 @@
 """What is known about an image's noise."""
 
-from dataclasses import dataclass, replace
+import os
+from dataclasses import asdict, dataclass, replace
 from functools import cache, cached_property
+from pathlib import Path
 from typing import Literal
 
 import numpy as np
 
 from denoise.image.color import OPPONENT_NAMES
+from denoise.noise import profile
 from denoise.noise.cells import FREQUENCIES
 from denoise.noise.curves import BrightnessCurve
 from denoise.options import check_number
 
 UNCLIPPED = -np.inf, np.inf
+
+
+def plain_digits(number: float, digits: int = 3) -> str:
+    """1300 and 0.000052, not 1.3e+03 and 5.2e-05, unless there would be too many zeros to count."""
+    if number and not 1e-7 <= abs(number) < 1e10:
+        return f"{number:.{digits}g}"
+    return np.format_float_positional(number, digits, unique=False, fractional=False, trim="-")
 
 
 @cache
@@ -51,6 +61,20 @@ class Noise:
         curve, overall = self.curve.normalised(values) if self.curve and values.size else (None, 1)
         return replace(Noise.white(self.sigma * overall, channels), curve=curve)
 
+    def scaled(self, factor: float) -> "Noise":
+        """The same noise where all values are `factor` times as large."""
+        curve, (low, high) = (
+            self.curve and replace(self.curve, levels=self.curve.levels * factor),
+            self.clipped,
+        )
+        return replace(
+            self, spectrum=self.spectrum * factor, curve=curve, clipped=(low * factor, high * factor)
+        )
+
+    def sigma_at(self, values: np.ndarray) -> float:
+        """The root mean square on an image with these values."""
+        return self.sigma * (self.curve.normalised(values)[1] if self.curve else 1)
+
     @cached_property
     def sigma(self) -> float:
         peak = self.spectrum.max()
@@ -72,6 +96,19 @@ class NoiseModel:
 
     parts: tuple[Noise, ...]
     """One for a grey or RGB image, and one for each channel where the channels are independent."""
+    white: float | None = None
+    """Full brightness in its units, if the image told that. By this it serves other bit depths."""
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a profile: a small JSON file for `load` and for the command's ``--noise``."""
+        Path(path).write_text(profile.to_text(list(map(asdict, self.parts)), self.white), encoding="utf-8")
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> "NoiseModel":
+        """Read a file that `save` or `denoise measure` wrote. Raises ValueError for any other."""
+        parts, white = profile.read(Path(path))
+        parts = [part | {"curve": part["curve"] and BrightnessCurve(**part["curve"])} for part in parts]
+        return cls(tuple(Noise(**part) for part in parts), white)
 
     @classmethod
     def from_sensor(cls, *, gain: float, offset: float = 0.0, read_noise: float = 0.0) -> "NoiseModel":
@@ -120,14 +157,26 @@ class NoiseModel:
         return part.curve.levels.copy(), part.sigma * part.curve.gains
 
     def __str__(self) -> str:
+        return self.describe()
+
+    def describe(self, value_range: tuple[float, float] | None = None, *, is_faint: bool = False) -> str:
+        """A line for people, with σ as a share of the range from black to white if that is given."""
         if self.kind == "none":
             return "no noise"
-        words = [f"{self.kind} noise, σ = {self.sigma:.3g}"]
+        level = f"σ = {plain_digits(self.sigma)}"
+        if value_range:
+            ends = " to ".join(plain_digits(end, 5) for end in value_range)
+            level += f" ({plain_digits(100 * self.sigma / np.ptp(value_range), 2)}% of the range {ends})"
+        if is_faint:
+            return f"almost no noise, {level}"
+        words = [f"{self.kind} noise", level]
         if len(self.parts) > 1:
-            words.append("by channel " + " / ".join(f"{part.sigma:.3g}" for part in self.parts))
+            words.append("by channel " + " / ".join(plain_digits(part.sigma) for part in self.parts))
         elif self.parts[0].curve is not None:
             deviations = self.by_brightness()[1]
-            words.append(f"{deviations.min():.3g} to {deviations.max():.3g} by brightness")
+            words.append(
+                f"{plain_digits(deviations.min())} to {plain_digits(deviations.max())} by brightness"
+            )
         if any(np.isfinite(part.clipped).any() for part in self.parts):
             words.append("clipped")
         return ", ".join(words)

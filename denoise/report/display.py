@@ -3,6 +3,7 @@
 import numpy as np
 
 from denoise.files.profiles import to_srgb
+from denoise.metrics import nominal_range
 
 Window = tuple[slice, slice]
 
@@ -18,6 +19,17 @@ def to_8_bit(
     if profile:
         scaled = 255 * to_srgb(np.atleast_3d(scaled) / 255, profile).reshape(scaled.shape)
     return np.rint(np.nan_to_num(scaled).clip(0, 255)).astype(np.uint8)
+
+
+def display_range(image: np.ndarray, value_range: tuple[float, float] | None) -> tuple[float, float]:
+    """The nominal range, unless deep data uses so little of it that the picture would look blank."""
+    low, high = value_range or nominal_range(image)
+    values = image[np.isfinite(image)]
+    if image.itemsize > 1 and values.size:
+        darkest, brightest = np.percentile(values.astype(np.float64), (0.1, 99.9))
+        if 0 < brightest - darkest < (high - low) / 4:
+            return float(darkest), float(brightest)
+    return low, high
 
 
 def brightening(image: np.ndarray) -> int:

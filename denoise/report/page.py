@@ -5,14 +5,19 @@ import io
 from collections.abc import Callable, Sequence
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from matplotlib.figure import Figure
 from PIL import Image
 
 from denoise.files import atomic_write
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+MOST_BYTES = 9_800_000
+"""What a page's content may take, so that it stays under 10 MB."""
 
 _TEMPLATES = Environment(
     loader=PackageLoader("denoise.report"),
@@ -40,7 +45,14 @@ def pixels_uri(pixels: np.ndarray, *, lossy: bool = False) -> str:
     return _data_uri("image/jpeg" if lossy else "image/png", buffer)
 
 
-def figure_uri(figure: Figure, *, dpi: int = 150, keep: Callable[[bytes], None] | None = None) -> str:
+def compact_uri(pixels: np.ndarray) -> str:
+    """Embed a crop without loss as WebP, which takes about a quarter less room than PNG."""
+    buffer = io.BytesIO()
+    Image.fromarray(pixels).save(buffer, "webp", lossless=True, quality=0, method=1)
+    return _data_uri("image/webp", buffer)
+
+
+def figure_uri(figure: "Figure", *, dpi: int = 150, keep: Callable[[bytes], None] | None = None) -> str:
     """Embed a matplotlib figure as a PNG, and perhaps hand that to `keep` too."""
     buffer = io.BytesIO()
     figure.savefig(buffer, format="png", dpi=dpi)

@@ -7,10 +7,17 @@ from functools import partial
 import numpy as np
 from PIL import Image
 
-from denoise.files.orientation import to_upright
-from denoise.metrics import nominal_range
+from denoise.files.orientation import upright_pixels
 from denoise.model import Model
-from denoise.report.display import REMOVED_SPAN, Window, detailed_windows, removed_picture, to_8_bit
+from denoise.report.display import (
+    REMOVED_SPAN,
+    Window,
+    detailed_windows,
+    display_range,
+    removed_picture,
+    to_8_bit,
+)
+from denoise.report.looks import Choices, offer_looks
 from denoise.report.model_plots import (
     plot_atoms,
     plot_learning,
@@ -18,7 +25,7 @@ from denoise.report.model_plots import (
     plot_noise_by_frequency,
     plot_noise_map,
 )
-from denoise.report.page import figure_uri, pixels_uri, render_page
+from denoise.report.page import MOST_BYTES, figure_uri, pixels_uri, render_page
 from denoise.report.style import figure_of
 from denoise.report.viewer import Outline, Scene, make_scene
 
@@ -26,8 +33,9 @@ from denoise.report.viewer import Outline, Scene, make_scene
 _WHOLE_PIXELS = 700_000  # a photo up to this size is embedded whole and without loss
 _PREVIEW_PIXELS = 700_000
 _PREVIEW_SIDE = 2400
-_CROP_SIDE = 384
+_CROP_SIDE = 320
 _CROPS = 3
+_REMOVED_PIXELS = 100_000  # what was removed is embedded without loss up to this size
 
 
 def photo_report(
@@ -40,6 +48,8 @@ def photo_report(
     orientation: int = 1,
     profile: bytes | None = None,
     noise_map: np.ndarray | None = None,
+    summary: str | None = None,
+    choices: Choices | None = None,
 ) -> str:
     """Return an HTML page of a photo before and after, what was removed, and the model that did it.
 
@@ -58,17 +68,22 @@ def photo_report(
         The ICC profile of the arrays, by which they are converted to sRGB for display.
     noise_map : ndarray, optional
         From `Model.noise_map`, at any resolution.
+    summary : str, optional
+        Words for the noise, in place of the model's.
+    choices : Choices, optional
+        Other strengths to offer.
     """
     if noisy.shape != denoised.shape or (noisy.ndim != 2 and noisy.shape[2:] != (3,)):
         raise ValueError(
             f"a report needs two grey or RGB frames alike, not {noisy.shape} and {denoised.shape}"
         )
-    noisy, denoised = _upright(noisy, orientation), _upright(denoised, orientation)
+    noisy, denoised = upright_pixels(noisy, orientation), upright_pixels(denoised, orientation)
     height, width = noisy.shape[:2]
     step = _preview_step(height, width)
     # Skipping pixels keeps the noise's strength, which averaging them would hide.
     sparse = np.s_[::step, ::step]
-    shown = _display_range(denoised[sparse], value_range)
+    # Unrounded 8-bit values are shown as 8-bit ones are.
+    shown = display_range((noisy if noisy.itemsize == 1 else denoised)[sparse], value_range)
     removed_rms = _rms_difference(noisy[sparse], denoised[sparse])
 
     windows = detailed_windows(denoised, _CROP_SIDE, _CROPS) if step > 1 else []
@@ -76,31 +91,37 @@ def photo_report(
     outlines = [_outline(window, height, width) for window in windows]
     draw = partial(to_8_bit, value_range=shown, profile=profile)
     scenes = [_scene(whole, _reduced(noisy, step, draw), _reduced(denoised, step, draw), outlines)]
-    removed = {
-        whole: pixels_uri(removed_picture(noisy[sparse], denoised[sparse], removed_rms), lossy=step > 1)
-    }
+
+    def removed_uri(window: Window) -> str:
+        picture = removed_picture(noisy[window], denoised[window], removed_rms)
+        return pixels_uri(picture, lossy=math.prod(picture.shape[:2]) > _REMOVED_PIXELS)
+
+    removed = {whole: removed_uri(sparse)}
     for number, window in enumerate(windows, 1):
         title = f"Crop {number}, at x = {window[1].start}, y = {window[0].start}"
         scenes.append(_scene(title, draw(noisy[window]), draw(denoised[window]), []))
-        removed[title] = pixels_uri(removed_picture(noisy[window], denoised[window], removed_rms))
+        removed[title] = removed_uri(window)
 
-    return render_page(
+    render = partial(
+        render_page,
         "photo.html",
         title=name,
         size=f"{width}×{height} pixels",
-        noise=model.noise,
+        noise=summary or model.noise,
         shown_range="" if shown == (0, 255) else f"{shown[0]:.5g} (black) to {shown[1]:.5g} (white)",
         scenes=scenes,
         removed=removed,
         removed_rms=removed_rms,
         removed_span=REMOVED_SPAN * removed_rms,
-        plots=_plots(model, None if noise_map is None else _upright(noise_map, orientation)),
+        plots=_plots(model, None if noise_map is None else upright_pixels(noise_map, orientation)),
     )
-
-
-def _upright(image: np.ndarray, orientation: int) -> np.ndarray:
-    turned = to_upright(np.atleast_3d(image), orientation)
-    return turned if image.ndim == 3 else turned[..., 0]
+    page = render(looks=None)
+    if choices is None:
+        return page
+    offered = offer_looks(
+        choices, windows or [np.s_[0:height, 0:width]], draw, MOST_BYTES - len(page.encode())
+    )
+    return render(looks=offered)
 
 
 def _plots(model: Model, noise_map: np.ndarray | None) -> dict[str, str]:
@@ -131,17 +152,6 @@ def _reduced(image: np.ndarray, step: int, draw: Callable[[np.ndarray], np.ndarr
     rows = 16 * step
     strips = (draw(image[top : top + rows]) for top in range(0, len(image), rows))
     return np.concatenate([np.asarray(Image.fromarray(strip).reduce(step)) for strip in strips])
-
-
-def _display_range(image: np.ndarray, value_range: tuple[float, float] | None) -> tuple[float, float]:
-    """The nominal range, unless deep data uses so little of it that the picture would look blank."""
-    low, high = value_range or nominal_range(image)
-    values = image[np.isfinite(image)]
-    if image.itemsize > 1 and values.size:
-        darkest, brightest = np.percentile(values.astype(np.float64), (0.1, 99.9))
-        if 0 < brightest - darkest < (high - low) / 4:
-            return float(darkest), float(brightest)
-    return low, high
 
 
 def _rms_difference(noisy: np.ndarray, denoised: np.ndarray) -> float:

@@ -65,7 +65,7 @@ def files(tmp_path, monkeypatch):
         ("photo.jpg --report photo.jpg --overwrite", "end its name in .html"),
         ("photo.jpg --max-megapixels 0.001", "--max-megapixels"),
         ("photo.jpg small.png -o out.png", "give -o a folder"),
-        ("photo.jpg small.png --report page.html", "give a single file"),
+        ("photo.jpg small.png --report nowhere/page.html", "there is no folder nowhere"),
         ("learn photo.jpg -o photo.jpg --overwrite", "end its name in .npz"),
         ("learn photo.jpg -o notes.npz", "already exists"),
         ("learn cut.jpg -o new.npz", "cut.jpg: is damaged"),

@@ -56,7 +56,7 @@ def test_a_report_does_not_depend_on_transparent_pixels():
     pages = []
     for source in two_cutouts():
         succeed(source, "--preset", "fast", "--sigma", 15, "--report", source.with_suffix(".html"))
-        pages.append(source.with_suffix(".html").read_bytes())
+        pages.append(source.with_suffix(".html").read_bytes().replace(bytes(source), b""))
     assert pages[0] == pages[1]
 
 

@@ -95,10 +95,14 @@ def test_a_crop_reads_only_the_sample_and_its_surroundings(monkeypatch):
     read, read_plane = [], segments._read_plane
     with in_blocks() as patch:
         patch.setattr(segments, "_CHUNK_SIDE", 128)
-        patch.setattr(segments, "_read_plane", lambda *given: read.append(read_plane(*given)) or read[-1])
-        succeed(source, "-o", "part.png", *options, "--report", "part.html")
+        patch.setattr(
+            segments, "_read_plane", lambda *given: read.append(given[4].start) or read_plane(*given)
+        )
+        succeed(source, "-o", "part.png", *options)
+        assert 0 < len(read) < 8192 / 128 / 4
+        succeed(source, "-o", "part.png", *options, "--overwrite", "--report", "part.html")
     np.testing.assert_array_equal(read_picture("part.png"), read_picture("whole.png"))
-    assert 0 < sum(part.size for part in read) < 128 * 8192 / 4
+    assert len(set(read)) < 8192 / 128 / 4  # the page's strengths read the same chunks again
 
 
 def test_what_needs_the_whole_image_is_done_in_memory_within_the_limit():
@@ -171,7 +175,8 @@ def test_a_zarr_array_keeps_its_form(storage):
     with in_blocks():
         succeed(source, *FAST)
     before, after = zarr.open_array(source), zarr.open_array("a.denoised.zarr")
-    assert after.metadata == before.metadata
+    attributes = {name: value for name, value in after.attrs.items() if name != "denoised_with"}
+    assert after.metadata.update_attributes(attributes) == before.metadata
     np.testing.assert_array_equal(after[:], denoised_whole(pixels, "--axes", "ZYX"))
 
 

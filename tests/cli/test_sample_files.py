@@ -112,6 +112,7 @@ def test_a_camera_jpeg_keeps_every_tag(reference_data, tmp_path, name):
     before, after = exiftool(source), exiftool(tmp_path / name)
     del before["File:YCbCrSubSampling"], after["File:YCbCrSubSampling"]
     assert after.pop("IFD1:ThumbnailImage") != before.pop("IFD1:ThumbnailImage")
+    assert after.pop("XMP-denoise:MadeWith").endswith("--strength 0")
     assert sum(tag.startswith("Canon") for tag in before) > 200
     assert after == before
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from PIL import GifImagePlugin, Image
 
-from denoise.files import accounting
+from denoise.files import accounting, provenance
 from denoise.files.formats.pillow import from_array, open_image, read_class_map, read_frames
 from denoise.files.options import ReadOptions
 from denoise.files.picture import Metadata, Picture
@@ -37,7 +37,8 @@ def write(path: Path, pictures: list[Picture], quality: int | None) -> None:
     (picture,) = pictures
     metadata, frames = picture.metadata, picture.frames()
     see_through = picture.alpha is not None and picture.pixels[..., 3].min() < 128
-    header: dict[str, Any] = {"comment": metadata.native, "duration": 1}  # a duration selects GIF89a
+    comment = b"\n".join(filter(None, [(metadata.made_with or "").encode(), metadata.native]))
+    header: dict[str, Any] = {"comment": comment, "duration": 1}  # a duration selects GIF89a
     if len(frames) > 1 and metadata.plays != 1:
         header["loop"] = min(max(metadata.plays - 1, 0), 65535)
     with path.open("wb") as file:
@@ -83,7 +84,7 @@ def _read_metadata(data: bytes) -> Metadata:
                 lost.append(f"GIF extension {code}")
     # Pillow takes the end of the data for the end of the animation.
     lost += accounting.trailer(file, file.tell()) if introducer else ["any frames after its abrupt end"]
-    comment = b"\n".join(comments)
+    comment = provenance.without_line(b"\n".join(comments))
     return Metadata(icc, native=comment, native_names=("comment",) if comment else (), lost=tuple(lost))
 
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from PIL import JpegImagePlugin
 
 from denoise.files import accounting, markers, xmp
@@ -60,6 +61,12 @@ def write(path: Path, pictures: list[Picture], quality: int | None) -> None:
     with path.open("wb") as file:
         for part in parts:
             file.writelines(part)
+
+
+def as_decoded(pixels: np.ndarray, quality: int | None) -> np.ndarray:
+    """What 8-bit grey or RGB pixels become in a file. Each 8×8 block is coded on its own."""
+    coded = b"".join(_encode(Picture.from_samples(pixels), quality))
+    return np.atleast_3d(np.asarray(JpegImagePlugin.JpegImageFile(io.BytesIO(coded))))
 
 
 def _check_coding(data: bytes, places: list[tuple[int, int, int]]) -> None:

@@ -75,9 +75,16 @@ def write(path: Path, pictures: list[Picture], quality: int | None) -> None:
 
 
 def without_places(chunks: list[Chunk]) -> tuple[list[Chunk], list[str]]:
-    placed = b"oFFs", b"sTER"
-    names = [_CARRIED[kind] for kind, _ in chunks if kind in placed]
-    return [chunk for chunk in chunks if chunk[0] not in placed], names
+    return _without(chunks, b"oFFs", b"sTER")
+
+
+def without_units(chunks: list[Chunk]) -> tuple[list[Chunk], list[str]]:
+    return _without(chunks, b"bKGD", b"pCAL")
+
+
+def _without(chunks: list[Chunk], *kinds: bytes) -> tuple[list[Chunk], list[str]]:
+    names = [_CARRIED[kind] for kind, _ in chunks if kind in kinds]
+    return [chunk for chunk in chunks if chunk[0] not in kinds], names
 
 
 def _read_metadata(chunks: list[Chunk]) -> Metadata:

@@ -8,10 +8,10 @@ from typing import IO
 import netpbmfile
 import numpy as np
 
-from denoise.files import accounting
+from denoise.files import accounting, provenance
 from denoise.files.errors import UnsupportedError
 from denoise.files.options import ReadOptions
-from denoise.files.picture import Metadata, Picture, without_lone_sample
+from denoise.files.picture import Metadata, Picture
 
 
 def read(path: Path, options: ReadOptions) -> list[Picture]:
@@ -42,12 +42,16 @@ def _unread_parts(handle: IO[bytes], file: netpbmfile.NetpbmFile, pixels: np.nda
         values = re.finditer(rb"#.*|(\d)" if file.magicnumber == "P1" else rb"#.*|(\d+)", body)
         size = next(itertools.islice((each.end() for each in values if each[1]), pixels.size - 1, None))
         text += body[:size]
-    return *(["comment"] if b"#" in text else []), *accounting.trailer(handle, file.dataoffset + size)
+    return *(["comment"] if b"#" in provenance.without_line(text) else []), *accounting.trailer(
+        handle, file.dataoffset + size
+    )
 
 
 def write(path: Path, pictures: list[Picture], quality: int | None) -> None:
     (picture,) = pictures
-    pixels = without_lone_sample(picture.frames()[0])
-    netpbmfile.imwrite(
-        path, pixels, magicnumber="P6" if picture.color == "rgb" else "P5", maxval=picture.white
-    )
+    (width, height), line = picture.size, picture.metadata.made_with
+    # netpbmfile would cut the comment short.
+    header = ["P6" if picture.color == "rgb" else "P5", *([f"# {line}"] if line else []), f"{width} {height}"]
+    with path.open("wb") as file:
+        file.write("\n".join([*header, f"{picture.white}\n"]).encode())
+        file.write(np.ascontiguousarray(picture.frames()[0], "u1" if picture.white < 256 else ">u2").data)

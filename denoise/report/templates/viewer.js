@@ -7,6 +7,7 @@
   const zoomButtons = [...document.querySelectorAll("#zoom button")];
   const zooms = zoomButtons.map((button) => Number(button.dataset.zoom));
   let scene;
+  let look; // if the page offers strengths: the chosen one's caption, and a picture for each full-size scene
   let zoom = 0; // screen pixels per image pixel; 0 fits the picture to the page
 
   function fillMenu(menu, names, fallback) {
@@ -44,7 +45,8 @@
 
   function showPictures() {
     for (const [menu, image] of [[left, before], [right, after]]) {
-      const picture = scene.pictures[menu.selectedIndex];
+      const uri = menu === right && look?.uris[sceneMenu.selectedIndex - (scenes.length - look.uris.length)];
+      const picture = uri ? { uri, caption: look.caption } : scene.pictures[menu.selectedIndex];
       image.src = picture.uri;
       image.alt = document.getElementById(`${menu.id}-caption`).textContent = picture.caption;
     }
@@ -97,6 +99,11 @@
   });
   zoomButtons.forEach((button, i) => button.addEventListener("click", () => setZoom(zooms[i])));
   sceneMenu.addEventListener("change", () => showScene(sceneMenu.selectedIndex));
+  document.getElementById("viewer").addEventListener("look", (event) => {
+    look = event.detail;
+    if (look.isChosen && scene.regions.length) setZoom(1);
+    else showPictures();
+  });
   left.addEventListener("change", showPictures);
   right.addEventListener("change", showPictures);
   split.addEventListener("input", moveDivider);

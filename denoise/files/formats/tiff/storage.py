@@ -63,6 +63,16 @@ def without_places(storage: TiffStorage) -> tuple[TiffStorage, list[str]]:
     return replace(storage, page_tags=[first, *pages[1:]], ome_xml=xml), names
 
 
+def without_units(storage: TiffStorage) -> tuple[TiffStorage | None, list[str]]:
+    """Remove what counts in the stored values, for another depth. None if that runs all through it."""
+    if storage.flavour in ("imagej", "ome") or storage.colormap is not None:
+        return None, []
+    counted = {GDAL_METADATA: "GDAL metadata", 301: "transfer function", 336: "dot range"}
+    names = [counted[int(tag[0])] for tags in storage.page_tags for tag in tags if tag[0] in counted]
+    pages = [[tag for tag in tags if tag[0] not in counted] for tags in storage.page_tags]
+    return replace(storage, page_tags=pages), names
+
+
 def _without_imagej_places(tags: list[Tag], order: str) -> list[Tag]:
     values = {code: value for code, _, _, value in tags}
     new: dict[int | str, bytes] = {}

@@ -19,7 +19,7 @@ from denoise.files.picture import COLOR_SAMPLES, Metadata, Picture
 from denoise.image.lazy import is_lazy
 
 _PHOTOMETRIC = {"grey": PHOTOMETRIC.MINISBLACK, "rgb": PHOTOMETRIC.RGB, "cmyk": PHOTOMETRIC.SEPARATED}
-_FIRST_PAGE_ONLY = {*storage.PHOTO, *storage.IMAGEJ, "ExifTag", "GPSTag"}
+_FIRST_PAGE_ONLY = {*storage.PHOTO, storage.XMP, *storage.IMAGEJ, "ExifTag", "GPSTag"}
 _BYTE, _ASCII, _SHORT, _UNDEFINED = 1, 2, 3, 7
 
 
@@ -76,11 +76,9 @@ def _write_picture(file: TiffWriter, picture: Picture, native: TiffStorage, firs
         arguments["compressionargs"] = {"level": 4}
 
     page_tags = [list(tags) for tags in native.page_tags]
-    if (packet := picture.metadata.xmp) and picture.metadata.native:  # a crop may have changed it
-        page_tags[0] = [
-            (storage.XMP, _BYTE, len(packet), packet) if tag[0] == storage.XMP else tag
-            for tag in page_tags[0]
-        ]
+    page_tags[0] = [tag for tag in page_tags[0] if tag[0] != storage.XMP]  # the picture's own is newer
+    if packet := picture.metadata.xmp:
+        page_tags[0].append((storage.XMP, _BYTE, len(packet), packet))
     if native.shaped is not None:  # written by tifffile, it would displace the file's own description
         page_tags[0].append(
             (storage.DESCRIPTION, _ASCII, 0, json.dumps({"shape": array.shape, **native.shaped}))
@@ -119,6 +117,8 @@ def _new_storage(picture: Picture) -> TiffStorage:
     metadata, samples = picture.metadata, picture.pixels.shape[-1]
     axes = picture.frame_axes + ("YXS" if samples > 1 else "YX")
     arguments: dict[str, Any] = {"photometric": _PHOTOMETRIC[picture.color], "compression": "zlib"}
+    if picture.min_is_white:
+        arguments["photometric"] = PHOTOMETRIC.MINISWHITE
     arguments["metadata"] = None
     if is_lazy(picture.pixels):
         arguments["tile"] = (256, 256)
@@ -148,8 +148,6 @@ def _new_storage(picture: Picture) -> TiffStorage:
         tags[storage.ORIENTATION] = (storage.ORIENTATION, _SHORT, 1, metadata.orientation)
     if metadata.icc:
         tags[storage.ICC] = (storage.ICC, _UNDEFINED, len(metadata.icc), metadata.icc)
-    if metadata.xmp:
-        tags[storage.XMP] = (storage.XMP, _BYTE, len(metadata.xmp), metadata.xmp)
     if metadata.gaps and (gap := metadata.gaps.first(picture.pixels.dtype)) is not None:
         tags[storage.NODATA] = (storage.NODATA, _ASCII, 0, repr(gap))
     shaped = {"axes": axes} if picture.frame_axes else None

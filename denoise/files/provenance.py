@@ -1,0 +1,34 @@
+"""The line by which an output says how it was made, as in "ksvd-denoise 0.1.0: --preset fast"."""
+
+import mmap
+import re
+from importlib.metadata import version
+from pathlib import Path
+
+from denoise.files.table import is_zarr
+
+PRODUCT = "ksvd-denoise"
+# None of these characters needs escaping in XML or JSON, so one search finds the line in every format.
+_LINE = re.compile(rb"%b [\w.+!]+: (--[\w .,:=%%+~-]*)" % PRODUCT.encode())
+_HEAD, _TAIL = 2**24, 2**20  # bytes in which it may stand, before or after the pixels
+
+
+def line_for(settings: str) -> str:
+    return f"{PRODUCT} {version(PRODUCT)}: {settings}"
+
+
+def without_line(text: bytes) -> bytes:
+    """A comment without an earlier run's line."""
+    return re.sub(rb"(?:# )?%b\n?" % _LINE.pattern, b"", text)
+
+
+def read_settings(path: Path) -> str | None:
+    """The settings that an output states, if any. Nothing is decoded, so a batch resumes at once."""
+    files = [path / name for name in ("zarr.json", ".zattrs")] if is_zarr(path) else [path]
+    try:
+        file = next(each for each in files if each.is_file())
+        with file.open("rb") as stream, mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as data:
+            found = _LINE.search(data, max(0, len(data) - _TAIL)) or _LINE.search(data, 0, _HEAD)
+            return found[1].decode() if found else None
+    except (StopIteration, OSError, ValueError):
+        return None

@@ -1,0 +1,70 @@
+"""Measuring the noise of files, to save it as a profile."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from denoise.files import FileError, atomic_write, read_image
+from denoise.files.orientation import cut, stored_region
+from denoise.files.picture import Picture
+from denoise.image.region import Region
+from denoise.jobs.pictures import channel_groups, fit_picture
+from denoise.jobs.source import read_options
+from denoise.noise.model import NoiseModel
+from denoise.noise.pooling import pooled, rounded
+from denoise.notices import InputError, Notice, Option, Progress, no_progress
+from denoise.options import Options
+from denoise.steps.transfer import white_of
+
+_MOST_SPREAD = 2  # between the deviations of frames that one profile serves well
+
+
+def measure_files(
+    paths: list[Path], output: Path, options: Options,
+    progress: Progress, notify: Callable[[Notice], None], refuse: Callable[[FileError], None],
+) -> NoiseModel | None:  # fmt: skip
+    """Pool the noise of the files that can be measured, and save it. None if there are none."""
+    found: list[tuple[Path, NoiseModel]] = []
+    for number, path in enumerate(paths):
+        progress("measuring", number / len(paths))
+        try:
+            file = read_image(path, replace(read_options(options), lazy=True))
+            noise = _measure(file.pictures[0], options)
+            found.append((path, _like(noise, *found[0]) if found else noise))
+        except InputError as error:
+            refuse(error if isinstance(error, FileError) else FileError(path, *error.parts))
+    if not found:
+        return None
+    by_level = sorted(found, key=lambda each: each[1].sigma)
+    (calmest, low), (noisiest, high) = by_level[0], by_level[-1]
+    if (times := high.sigma / low.sigma) > _MOST_SPREAD:
+        notify(Notice(noisiest, f" has {times:.1f} times the noise of ", calmest, "; measure each ISO apart"))
+    parts = zip(*(noise.parts for _, noise in found), strict=True)
+    profile = NoiseModel(tuple(rounded(pooled(each)) for each in parts), found[0][1].white)
+    with atomic_write(output, overwrite=options.overwrite, sources=[path for path, _ in found]) as temporary:
+        profile.save(temporary)
+    return profile
+
+
+def _measure(picture: Picture, options: Options) -> NoiseModel:
+    if options.crop:
+        region = stored_region(Region.from_crop(*options.crop), picture.size, picture.metadata.orientation)
+        picture = replace(picture, pixels=cut(picture.pixels, region))
+    models = fit_picture(picture, replace(options, strength=0), no_progress, lambda notice: None)
+    if not any(model.noise.sigma for model in models):
+        remedy = (
+            ("choose a larger or less even ", Option("crop")) if options.crop else ("give a noisy frame",)
+        )
+        raise InputError("no noise can be read, as it is too small, flat or drawn; ", *remedy)
+    parts = tuple(part for model in models for part in model.noise.parts)
+    return NoiseModel(parts, white_of(next(channel_groups(picture, options))[0]))
+
+
+def _like(noise: NoiseModel, first_path: Path, first: NoiseModel) -> NoiseModel:
+    """`noise` in the units of the first file."""
+    if [len(part.spectrum) for part in noise.parts] != [len(part.spectrum) for part in first.parts]:
+        raise InputError("has other channels than ", first_path, "; measure them apart")
+    if (noise.white is None) != (first.white is None):
+        raise InputError("has another type of values than ", first_path, "; measure them apart")
+    factor = first.white / noise.white if first.white and noise.white else 1
+    return NoiseModel(tuple(part.scaled(factor) for part in noise.parts), first.white)

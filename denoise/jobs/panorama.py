@@ -1,0 +1,24 @@
+"""A 360° panorama is denoised with its opposite edges laid beside it, so that it gets no seam."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from denoise.files import xmp
+from denoise.files.orientation import is_transposed
+from denoise.files.picture import Picture
+from denoise.image.region import Region
+
+_MARGIN = 128  # pixels further away hardly move a result; whole blocks keep the grids where they were
+
+
+def wrapped(picture: Picture, region: Region) -> tuple[Picture, Region]:
+    """The picture to denoise, and where `region` lies in it. Any but a full circle stays as it is."""
+    if not (picture.metadata.xmp and xmp.is_full_circle(picture.metadata.xmp)):
+        return picture, region
+    axis = -3 if is_transposed(picture.metadata.orientation) else -2
+    pixels = np.moveaxis(picture.pixels, axis, 0)
+    margin = min(_MARGIN, len(pixels))
+    pieces = [np.moveaxis(piece, 0, axis) for piece in (pixels[-margin:], pixels, pixels[:margin])]
+    moved = region.shifted(margin, 0) if axis == -3 else region.shifted(0, margin)
+    return replace(picture, pixels=np.concatenate(pieces, axis)), moved

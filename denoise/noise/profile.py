@@ -1,0 +1,149 @@
+"""The file that holds a `NoiseModel`: JSON, which people may edit."""
+
+import json
+import math
+import re
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from denoise.image.color import OPPONENT_NAMES
+from denoise.noise.cells import FREQUENCIES
+from denoise.notices import InputError
+
+VERSION = 1
+_MOST_BYTES = 2**22
+_REMEDY = "correct it, or make a profile with: denoise measure IMAGE... -o FILE.json"
+
+
+def to_text(parts: list[dict[str, Any]], white: float | None) -> str:
+    """Each part has the fields of a `Noise`, and its curve those of a `BrightnessCurve`."""
+    entries = [
+        {
+            "scale": 1,
+            "spectrum": dict(zip(_names(len(part["spectrum"])), part["spectrum"].tolist(), strict=True)),
+            "curve": part["curve"] and {name: values.tolist() for name, values in part["curve"].items()},
+            "clipped": [float(end) if math.isfinite(end) else None for end in part["clipped"]],
+            "developed": bool(part["developed"]),
+            "is_sensor": bool(part["is_sensor"]),
+        }
+        for part in parts
+    ]
+    text = json.dumps({"version": VERSION, "white": white, "parts": entries}, indent=2, allow_nan=False)
+    return re.sub(r"\[\s+([^]{]*?)\s+]", lambda found: f"[{' '.join(found[1].split())}]", text) + "\n"
+
+
+def read(path: Path) -> tuple[list[dict[str, Any]], float | None]:
+    """What `to_text` was given. Any fault raises an `InputError` that says where it is."""
+    try:
+        with path.open("rb") as file:
+            content = file.read(_MOST_BYTES + 1)
+        if len(content) > _MOST_BYTES:
+            raise ValueError("it is far too large")
+        document = json.loads(content, object_pairs_hook=_without_repeats)
+        version = document.get("version") if isinstance(document, dict) else None
+        if isinstance(version, int | float) and version > VERSION:
+            problem = f"is a noise profile of version {version:g}, and this release reads {VERSION}"
+            raise InputError(path, f": {problem}; upgrade denoise")
+        return _parse(document)
+    except InputError:
+        raise
+    except OSError as error:
+        raise InputError(path, f": cannot be read ({error.strerror}); {_REMEDY}") from error
+    except (ValueError, RecursionError, OverflowError) as error:
+        cause = "it is not UTF-8 text" if isinstance(error, UnicodeError) else str(error)
+        if isinstance(error, json.JSONDecodeError):
+            cause = f"line {error.lineno} is not plain JSON: {error.msg}"
+        raise InputError(path, f": is not a usable noise profile ({cause}); {_REMEDY}") from error
+
+
+def _names(channels: int) -> tuple[str, ...]:
+    return OPPONENT_NAMES if channels == 3 else ("grey",)
+
+
+def _parse(document: Any) -> tuple[list[dict[str, Any]], float | None]:
+    _check_keys(document, "the file", ("version", "white", "parts"))
+    if _number(document["version"], '"version"') != VERSION:
+        raise ValueError(f'"version" must be {VERSION}')
+    white, parts = document["white"], document["parts"]
+    if white is not None and not _number(white, '"white"', lowest=0):
+        raise ValueError('"white" must be above 0, or null')
+    if not (isinstance(parts, list) and parts):
+        raise ValueError('"parts" must be a list of one part or more')
+    parts = [_part(part, f" of part {number}") for number, part in enumerate(parts, 1)]
+    if len(parts) > 1 and any(part["is_sensor"] for part in parts):
+        raise ValueError('a part with "is_sensor" serves all channels, and must be the only one')
+    return parts, white
+
+
+def _part(entry: Any, place: str) -> dict[str, Any]:
+    flags = "developed", "is_sensor"
+    _check_keys(entry, place.removeprefix(" of "), ["spectrum"], ("scale", "curve", "clipped", *flags))
+    rows = entry["spectrum"]
+    names = _names(3 if isinstance(rows, dict) and rows.keys() & OPPONENT_NAMES else 1)
+    _check_keys(rows, f'"spectrum"{place}', names)
+    spectrum = np.array([_numbers(rows[name], f'"{name}"{place}', 0, len(FREQUENCIES)) for name in names])
+    part = {"spectrum": spectrum * _number(entry.get("scale", 1), f'"scale"{place}', lowest=0), "curve": None}
+
+    if (curve := entry.get("curve")) is not None:
+        _check_keys(curve, f'"curve"{place}', ("levels", "gains"))
+        levels = _numbers(curve["levels"], f'"levels"{place}')
+        gains = _numbers(curve["gains"], f'"gains"{place}', 0, len(levels))
+        if len(levels) < 2 or (np.diff(levels) <= 0).any():
+            raise ValueError(f'"levels"{place} must be two or more rising numbers')
+        if not (gains[1:] > 0).all():
+            raise ValueError(f'"gains"{place} must be above 0, but for the first')
+        part["curve"] = {"levels": levels, "gains": gains}
+
+    ends = [None, None] if entry.get("clipped") is None else entry["clipped"]
+    if not (isinstance(ends, list) and len(ends) == 2):
+        raise ValueError(f'"clipped"{place} must be [low, high], each a number or null')
+    low, high = (
+        far if end is None else _number(end, f'"clipped"{place}')
+        for end, far in zip(ends, (-math.inf, math.inf), strict=True)
+    )
+    if low >= high:
+        raise ValueError(f'"clipped"{place} must run from low to high')
+    for flag in flags:
+        if not isinstance(entry.get(flag, False), bool):
+            raise ValueError(f'"{flag}"{place} must be true or false, not {_shown(entry[flag])}')
+    return part | {"clipped": (low, high)} | {flag: entry.get(flag, False) for flag in flags}
+
+
+def _check_keys(entry: Any, name: str, needed: Collection[str], optional: Collection[str] = ()) -> None:
+    """A misspelt key would otherwise be an edit that silently does nothing."""
+    if not isinstance(entry, dict):
+        raise ValueError(f"{name} must be an object with the keys {', '.join(needed)}")
+    if unknown := [key for key in entry if key not in {*needed, *optional, "comment"}]:
+        known = ", ".join([*needed, *optional, "comment"])
+        raise ValueError(f"{name} has the unknown key {_shown(unknown[0])}; its keys are {known}")
+    if missing := [key for key in needed if key not in entry]:
+        raise ValueError(f'{name} lacks "{missing[0]}"')
+
+
+def _numbers(values: Any, name: str, lowest: float = -math.inf, count: int | None = None) -> np.ndarray:
+    if not isinstance(values, list) or count not in (None, len(values)):
+        raise ValueError(f"{name} must be a list of {f'{count} ' if count else ''}numbers")
+    return np.array([_number(value, name, lowest) for value in values])
+
+
+def _number(value: Any, name: str, lowest: float = -math.inf) -> float:
+    if type(value) not in (int, float) or not (math.isfinite(value) and value >= lowest):
+        limit = f" of {lowest} or more" if lowest > -math.inf else ""
+        raise ValueError(f"{name} has {_shown(value)} where it needs a finite number{limit}, without quotes")
+    return float(value)
+
+
+def _shown(value: Any) -> str:
+    return json.dumps(value)[:40]
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    entry = {}
+    for key, value in pairs:
+        if key in entry:
+            raise ValueError(f"the key {_shown(key)} is given twice")
+        entry[key] = value
+    return entry
