@@ -15,7 +15,7 @@ from denoise.image.lazy import is_lazy
 from denoise.model import Model, fit_model
 from denoise.noise.model import NoiseModel
 from denoise.notices import Notice, Progress, no_progress, warn
-from denoise.options import Options
+from denoise.options import Frames, Options
 from denoise.presets import Preset
 from denoise.sparse.dictionary import Dictionary
 from denoise.steps.training_set import learn_from_images
@@ -32,6 +32,9 @@ def denoise(
     color_strength: float = 1.0,
     preset: str | Preset = "balanced",
     dictionary: Dictionary | str | os.PathLike[str] | None = None,
+    frames: Frames = "auto",
+    depth_axis: int | None = None,
+    rician: bool = False,
     channel_axis: ChannelAxis = "auto",
     channels: Channels = "auto",
     value_range: tuple[float, float] | None = None,
@@ -61,9 +64,15 @@ def denoise(
     preset : "paper", "fast", "balanced", "best" or Preset
     dictionary : Dictionary or path, optional
         Atoms to use in place of learning them.
+    frames : "auto", "joint" or "separate"
+        Whether frames help each other, following motion. With "auto", they do along `depth_axis` only.
+    depth_axis : int, optional
+        The axis that runs through the slices of a volume. A 3-D array with one is grey.
+    rician : bool
+        The pixels are magnitudes, as in MRI, whose bias in the dark is to be undone.
     channel_axis : int, None or "auto"
-        None means no channels. Of the other axes, the last two are rows and columns; any before them are
-        frames, which share a model and are denoised one by one.
+        None means no channels. Of the other axes but `depth_axis`, the last two are rows and columns; any
+        before them are frames, which share a model.
     channels : "auto", "rgb" or "independent"
         "rgb" is grey or RGB, and one more channel is alpha. "auto" takes three channels as RGB, four as RGBA
         if the last is constant, and more than four as independent. RGB with one channel nearly empty, as in
@@ -111,6 +120,9 @@ def fit(
     color_strength: float = 1.0,
     preset: str | Preset = "balanced",
     dictionary: Dictionary | str | os.PathLike[str] | None = None,
+    frames: Frames = "auto",
+    depth_axis: int | None = None,
+    rician: bool = False,
     channel_axis: ChannelAxis = "auto",
     channels: Channels = "auto",
     value_range: tuple[float, float] | None = None,
@@ -178,6 +190,7 @@ def fit_quietly(
     image: ArrayLike,
     *,
     noise: NoiseModel | None = None,
+    depth_axis: int | None = None,
     channel_axis: ChannelAxis = "auto",
     channels: Channels = "auto",
     value_range: tuple[float, float] | None = None,
@@ -194,7 +207,7 @@ def fit_quietly(
         raise ValueError(
             f"noise must come from estimate_noise, not be a {type(noise).__name__}; a number goes in sigma"
         )
-    layout = Layout.of(array, channel_axis, channels)
+    layout = Layout.of(array, channel_axis, channels, depth_axis)
     source = layout.image(array, mask, deviations, value_range=_as_range(value_range))
     white, doubts = white_of(source), list[Notice]()
     if noise and noise.white != white:

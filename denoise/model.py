@@ -5,13 +5,15 @@ import operator
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from denoise.execute.blocks import Block, as_dask_array
-from denoise.execute.pool import Pool, worker_count
+from denoise.execute.pool import Pool, side_by_side, worker_count
+from denoise.execute.tiles import TILE
 from denoise.image.image import Image
 from denoise.image.layout import Layout, as_array
 from denoise.image.lazy import is_lazy
@@ -23,9 +25,11 @@ from denoise.pipeline import Pipeline
 from denoise.presets import as_preset
 from denoise.sparse.dictionary import Dictionary
 from denoise.sparse.ksvd import Iteration
+from denoise.steps.likeness import Likeness, compare_frames
 from denoise.steps.measuring import ROUNDING, find_noise, suffers_from_rounding
 from denoise.steps.noise_map import NoiseMap
 from denoise.steps.sampling import take_sample
+from denoise.steps.tubes import Joining
 from denoise.steps.tuning import strengths_of
 from denoise.steps.units import NoiseUnits
 
@@ -50,6 +54,10 @@ class Model:
     """One for each group of channels that has noise."""
     sigma: Any = None
     """Each pixel's deviation, if it was declared so. The model then serves only images of that shape."""
+    joint_axis: int | None = None
+    """The axis of frames along which they help each other, counted from the last, which is -1."""
+    could_join: bool = False
+    """Whether frames that are denoised separately were found to be alike."""
 
     @property
     def dictionary(self) -> Dictionary | None:
@@ -87,12 +95,18 @@ class Model:
         """
         array = as_array(image)
         source = self.layout.image(array, mask, self.sigma, value_range=self.value_range)
+        source = self.joined(source)
         region = source.bounds if crop is None else _checked_crop(crop, source.bounds)
         dtype = array.dtype if dtype is None else np.dtype(dtype)
         if dtype != array.dtype and dtype.kind != "f":
             raise ValueError(f"dtype must be a float type or the image's own, not {dtype}")
         warn(() if dtype.kind == "f" else self.rounding_notices)
         return self._run(Denoising(self.pipelines, dtype, workers), source, region, progress or no_progress)
+
+    def joined(self, image: Image) -> Image:
+        """The image with this model's joint axis, if it has that many axes of frames."""
+        axis = -1 if self.joint_axis is None else len(image.frame_shape) + self.joint_axis
+        return replace(image, joint_axis=axis if axis >= 0 and image.frame_shape[axis] > 1 else None)
 
     def noise_map(
         self, image: ArrayLike, *, mask: ArrayLike | None = None, workers: int | None = None
@@ -143,28 +157,33 @@ class Denoising:
     dtype: np.dtype
     workers: int | None
 
-    def reach(self, bounds: Region) -> int:
-        return max((pipeline.reach(bounds) for pipeline in self.pipelines), default=0)
+    def reach(self, image: Image) -> int:
+        return max((each.reach(image) for each in self.pipelines), default=0)
 
     def __call__(self, image: Image, region: Region, progress: Callable[[float], None]) -> np.ndarray:
-        result = self._blank(image.values[..., *region.inside(image.covered)])
-        tasks = (
-            task
-            for frame in image.frames()
-            for pipeline in self.pipelines
-            for task in pipeline.tasks(image, frame, region, np.ma.getdata(result)[frame])
+        """The result has no frames that `image` holds only as context."""
+        result, runs = self._blank(image.values[..., *region.inside(image.covered)]), list(image.runs())
+        frames = np.ma.getdata(result)
+        chains = (
+            each.tasks(image, run, region, [frames[at] for at in run.frames[run.own]])
+            for run in runs
+            for each in self.pipelines
         )
-        total = math.prod(image.frame_shape) * len(self.pipelines)
         with Pool(self.workers) as pool:
-            pool.run(tasks, lambda done: progress(round(done / total, 6)))
-        return result
+            # A run of small frames has too few tiles to keep many threads busy.
+            abreast = min(
+                pool.workers * math.prod(TILE) // (2 * math.prod(region.shape)) + 1, pool.workers, 8
+            )
+            tasks = side_by_side(chains, abreast if len(runs[0].frames) > 1 else 1)
+            pool.run(tasks, lambda done: progress(round(done / len(runs) / len(self.pipelines), 6)))
+        return result[*[slice(None)] * (image.joint_axis or 0), image.own] if image.own else result
 
     def _blank(self, values: np.ndarray) -> np.ndarray:
         return values.astype(self.dtype)
 
 
 class _Mapping(Denoising):
-    """Noise maps in place of pipelines."""
+    """Noise maps in place of pipelines, for an image whose frames are separate."""
 
     def _blank(self, values: np.ndarray) -> np.ndarray:
         return np.zeros(values.shape, self.dtype)
@@ -216,7 +235,38 @@ def fit_model(
                 pipelines.append(Pipeline.fit(maps[-1], sample, factors, options, pool, report))
                 rounding += [ROUNDING] * suffers_from_rounding(sample)
     told = tuple(notices), tuple(rounding[:1])
-    return Model(NoiseModel(tuple(noises)), layout, tuple(pipelines), image.value_range, *told, tuple(maps))
+    model = Model(NoiseModel(tuple(noises)), layout, tuple(pipelines), image.value_range, *told, tuple(maps))
+    return _with_frames(model, image, options) if pipelines and options.frames != "separate" else model
+
+
+def _with_frames(model: Model, image: Image, options: Options) -> Model:
+    """Decide along which axis frames help each other, unless the image says so, and how."""
+    long = [axis for axis, count in enumerate(image.frame_shape) if count > 1]
+    depth = image.depth_axis if image.depth_axis in long else None
+    other = max((axis for axis in long if axis != depth), default=None)
+
+    @cache
+    def likeness(pipeline: Pipeline, axis: int) -> Likeness:
+        return compare_frames(image, axis, pipeline.noise_map, pipeline.tuning, options.seed)
+
+    axis = depth if image.joint_axis is None else image.joint_axis
+    if other is not None and image.joint_axis is None:
+        if options.frames == "auto" and depth is None:
+            return replace(model, could_join=likeness(model.pipelines[0], other).is_alike)
+        # Repeats of a slice tell more about it than its neighbours do, if there are a few.
+        if options.frames == "joint" and (
+            depth is None or (image.frame_shape[other] > 3 and likeness(model.pipelines[0], other).is_alike)
+        ):
+            axis = other
+    if axis is None:
+        return model
+    pipelines = []
+    for pipeline in model.pipelines:
+        found, preset = likeness(pipeline, axis), pipeline.tuning.preset
+        # Files often call any stack a volume, and the settings for one would link unrelated pictures.
+        recipe = preset.slices if axis == depth and found.is_alike else preset.repeats
+        pipelines.append(replace(pipeline, joining=Joining(recipe, found.echoes)))
+    return replace(model, pipelines=tuple(pipelines), joint_axis=axis - len(image.frame_shape))
 
 
 def _are_separate_measurements(image: Image, layout: Layout, noise: NoiseModel | None, seed: int) -> bool:

@@ -5,7 +5,7 @@ import numbers
 import os
 from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from denoise.notices import InputError, Notice, Option
 
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from denoise.sparse.dictionary import Dictionary
 
 PresetName = Literal["paper", "fast", "balanced", "best"]
+Frames = Literal["auto", "joint", "separate"]
 
 
 def _option(default: Any, topic: str, help: str, shapes_output: bool = True, **limits: Any) -> Any:
@@ -46,6 +47,10 @@ class Options:
         "Multiplies the strength for brightness noise alone; below 1 keeps grain.", lowest=0)
     color_strength: float = _option(1, "Denoising",
         "Multiplies the strength for colour noise alone.", lowest=0)
+    frames: Frames = _option("auto", "Denoising",
+        "Whether a stack's frames help each other. auto: only the slices of a volume do.")
+    rician: bool = _option(False, "Denoising",
+        "The pixels are magnitudes, as in MRI: undo their bias in the dark.")
     dictionary: "Dictionary | str | os.PathLike[str] | None" = _option(None, "Denoising",
         "Use a dictionary from `denoise learn` instead of learning one.")
     seed: int = _option(0, "Denoising", "Seed of the random choices.", lowest=0, whole=True)
@@ -56,7 +61,7 @@ class Options:
         "X,Y,W,H: denoise only this region of the upright image, to try settings quickly.")
 
     axes: str | None = _option(None, "Files",
-        "The axes of a TIFF, Zarr or .npy array, as in ZCYX: C is channels, S is RGB(A), others are frames.")
+        "The axes of a TIFF, Zarr or .npy array, as in ZCYX: C channels, S RGB(A), Z depth, T time.")
     nodata: float | None = _option(None, "Files", "A pixel value that marks missing data and stays as it is.")
     max_megapixels: float = _option(250, "Files",
         "Refuse to decode whole a file with more pixels than this, over all its frames.", shapes_output=False)
@@ -94,6 +99,8 @@ class Options:
                 raise InputError("give ", given[0], " or ", given[1], ", not both")
         if self.depth not in (None, 8, 16):
             raise InputError(Option("depth"), f" must be 8 or 16, not {self.depth!r}")
+        if self.frames not in get_args(Frames):
+            raise InputError(Option("frames"), f" must be auto, joint or separate, not {self.frames!r}")
         if not self.max_megapixels > 0:
             raise InputError(Option("max_megapixels"), f" must be above 0, not {self.max_megapixels:g}")
         if self.dtype not in (None, "float32"):

@@ -56,6 +56,59 @@ class Recipe(NamedTuple):
     """A factor on the noise's deviation at the halved scales."""
 
 
+LONGEST_TRACK = 8
+"""Through how many frames a patch is followed."""
+
+
+class TubeRound(NamedTuple):
+    """What takes the place of a `Round`, where patches can be followed through frames."""
+
+    patch: int
+    step: int
+    match: float
+    feedback: float
+    ridge: float
+    project: bool
+    depth: int
+    """The frames in a tube. Its matches are sought in the others of its track too."""
+    mean_ridge: float | None
+    """Each band has its own filter, and a group's mean change shrinks with this ridge. None: one for all."""
+
+
+class TubeRecipe(NamedTuple):
+    """The settings for frames that help each other."""
+
+    least_gain: float
+    """By how much motion must lower the logarithm of the mismatch, to be believed."""
+    most_change: float
+    """Places are the same if they differ, beyond the noise, by less than this share of their detail."""
+    depth: int
+    """Of the tubes that are coded."""
+    overlap: float
+    """How many tubes of a round's grid pass each patch."""
+    peak_factor: float
+    """On `peak_curvature`."""
+    rounds: tuple[TubeRound, TubeRound, TubeRound]
+    """For the first of a recipe's rounds, for those between or an only one, and for the last."""
+
+    def round(self, index: int, count: int) -> TubeRound:
+        return self.rounds[1 + (index > 0) - (index < count - 1)]
+
+
+# fmt: off
+#   TubeRecipe(least_gain, most_change, depth, overlap, peak_factor, (
+#       TubeRound(patch, step, match, feedback, ridge, project, depth, mean_ridge), ...))
+_SLICES = TubeRecipe(0.5, 0.5, 4, 1.3, 6, (
+    TubeRound(5, 5, 0.5, 1.45, 1.15, True,  3, None),
+    TubeRound(4, 4, 0.0, 0.60, 0.80, False, 3, 0.0),
+    TubeRound(4, 4, 0.0, 0.00, 0.20, False, 4, None)))
+_REPEATS = TubeRecipe(0.04, 0.15, 8, 1.5, 1, (
+    TubeRound(6, 6, 0.5, 1.50, 0.60, True,  8, 0.4),
+    TubeRound(4, 4, 0.0, 0.70, 0.80, False, 8, 0.4),
+    TubeRound(5, 5, 0.0, 0.10, 0.25, False, 8, 0.4)))
+# fmt: on
+
+
 @dataclass(frozen=True, kw_only=True)
 class Preset:
     """How to learn and denoise. Change a copy with `dataclasses.replace(PRESETS["best"], ...)`."""
@@ -82,6 +135,11 @@ class Preset:
     """The mean squared curvature, in noise variances, at which half of the removed mean goes back."""
     darkening_from: float = 4.0
     """From this noise level on, the shift in brightness that noise left in a developed photo is undone."""
+
+    slices: TubeRecipe = _SLICES
+    """For joint frames along a depth axis, where the picture changes steadily."""
+    repeats: TubeRecipe = _REPEATS
+    """For other joint frames, which show the same things again."""
 
     collected_patches: int = 60_000
     """How many `learn_dictionary` keeps of all its images."""
@@ -115,6 +173,18 @@ class Preset:
                     each.ridge > 0 and math.isfinite(sum(each)),
                     "a round's numbers must be finite, and its ridge above 0",
                 )
+        for tubes in self.slices, self.repeats:
+            _require(
+                min(tubes[:5]) > 0 and len(tubes.rounds) == 3, "tubes need 3 rounds, and numbers above 0"
+            )
+            _require(
+                all(2 <= part.depth <= LONGEST_TRACK for part in (tubes, *tubes.rounds)),
+                f"a tube's depth must be 2 to {LONGEST_TRACK}",
+            )
+            _require(
+                all(1 <= part.step <= part.patch <= MAX_SIDE and part.ridge > 0 for part in tubes.rounds),
+                f"a round of tubes needs 1 ≤ step ≤ patch ≤ {MAX_SIDE}, and a ridge above 0",
+            )
 
     def recipe(self, case: Case, level: float) -> Recipe:
         for recipe in self.recipes:

@@ -14,7 +14,7 @@ settings.load_profile("seeded")
 @pytest.fixture(params=[4, 8], ids=["few registers", "many registers"])
 def either_processor(request, monkeypatch):
     """Compile the kernels whose loops depend on the processor in each of their forms, past the cache."""
-    for module, name in (matrices, "multiply"), (matching, "_match"):
+    for module, name in (matrices, "multiply"), (matching, "_measure"), (matching, "_match"):
         monkeypatch.setattr(module, "SUMS", request.param)
         monkeypatch.setattr(module, name, numba.njit(getattr(module, name).py_func))
 

@@ -54,7 +54,10 @@ def print_outcomes(plan: Plan, outcomes: Iterable[Outcome], *, as_json: bool, qu
 def _summarise(outcome: Outcome, quiet: bool) -> None:
     if not quiet:
         noise = f": {sum_up(outcome.levels)}" if outcome.levels else ""
-        terminal.result(f"{outcome.source} -> {outcome.output} in {outcome.seconds:.1f} s{noise}")
+        frames = "; frames joint" if outcome.is_joint else ""
+        terminal.result(f"{outcome.source} -> {outcome.output} in {outcome.seconds:.1f} s{noise}{frames}")
+        if outcome.could_join:
+            terminal.result("The frames are alike: --frames joint would remove more noise, by mixing them.")
         if outcome.report:
             terminal.result(f"Report: {outcome.report}")
     if outcome.scores:
@@ -81,6 +84,7 @@ def _record(outcome: Outcome) -> dict[str, Any]:
             {"sigma": each.noise.sigma, "share": each.share, "kind": each.noise.kind, "summary": str(each)}
             for each in outcome.levels
         ]
+        record["joint"] = outcome.is_joint
         record["warnings"] = list(map(for_command, outcome.notices))
     if outcome.scores:  # JSON has no infinity, which is the PSNR of equal images
         record |= {key: None if value == math.inf else value for key, value in asdict(outcome.scores).items()}

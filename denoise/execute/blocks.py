@@ -13,10 +13,10 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from denoise.execute.tiles import split_evenly
-from denoise.image.image import Frame, Image
+from denoise.image.image import Image
 from denoise.image.lazy import is_lazy, load
-from denoise.image.region import Region
+from denoise.image.region import Region, split_evenly
+from denoise.image.runs import CONTEXT, Frame
 
 LONGEST_SIDE = 2048
 """Of a block. Each also reads a margin, so small ones waste work."""
@@ -26,7 +26,7 @@ _MOST_BYTES = 2**25
 class Work(Protocol):
     """Gives a region's planes from the pixels within `reach` of it, in a number of threads."""
 
-    def reach(self, bounds: Region) -> int: ...
+    def reach(self, image: Image) -> int: ...
     @property
     def workers(self) -> int | None: ...
     def __call__(self, image: Image, region: Region, progress: Callable[[float], None]) -> np.ndarray: ...
@@ -34,7 +34,7 @@ class Work(Protocol):
 
 @dataclass(frozen=True)
 class Block:
-    frame: Frame  # empty for all frames
+    frames: tuple[Frame, ...]  # of its result's first axis; empty if that has all axes of the image
     region: Region
     window: Image  # perhaps still on disk
 
@@ -58,15 +58,17 @@ def run_blocks(
     if spread or is_lazy(image.values):
         # Pixels that are in memory travel with their tasks, which Dask wants small.
         side = LONGEST_SIDE if is_lazy(image.values) else LONGEST_SIDE // 2
-        side = min(side, max(1, math.isqrt(_MOST_BYTES // (image.values.shape[-3] * image.values.itemsize))))
-        cells, reach = itertools.product(*_runs(region, side)), work.reach(image.bounds)
+        runs = list(image.runs())
+        pixel = image.values.shape[-3] * image.values.itemsize * max(len(run.frames) for run in runs)
+        side = min(side, max(1, math.isqrt(_MOST_BYTES * (1 if image.joint_axis is None else 4) // pixel)))
+        cells, reach = itertools.product(*_cuts(region, side)), work.reach(image)
         regions = [Region(top, left, bottom, right) for (top, bottom), (left, right) in cells]
         blocks = (
-            Block(frame, each, image.window(frame, each.grow(reach)))
-            for frame in image.frames()
+            Block(run.frames[run.own], each, image.window(run, each.grow(reach)))
+            for run in runs
             for each in regions
         )
-        total = math.prod(image.frame_shape) * len(regions)
+        total = len(runs) * len(regions)
 
     def report(fraction: float) -> None:
         progress((done + fraction) / total)
@@ -85,37 +87,49 @@ def as_dask_array(work: Work, image: Image, dtype: np.dtype) -> Any:
     """The planes of a whole lazy image, with a chunk for each block."""
     import dask.array as da
 
-    reach = work.reach(image.bounds)
+    reach, axis = work.reach(image), image.joint_axis
     # Dask takes a block's margin from its next neighbours only.
-    runs = _runs(image.bounds, max(LONGEST_SIDE, 2 * reach))
-    sides = [tuple(stop - start for start, stop in axis) for axis in runs]
-    chunks = (*[(1,) * count for count in image.frame_shape], (image.values.shape[-3],), *sides)
-    depth = {len(chunks) - 2 + axis: reach * (len(sides[axis]) > 1) for axis in range(2)}
+    cuts = [
+        *(
+            image.spans() if at == axis else split_evenly(0, count, 1)
+            for at, count in enumerate(image.frame_shape)
+        ),
+        [(0, image.values.shape[-3])],
+        *_cuts(image.bounds, max(LONGEST_SIDE, 2 * reach)),
+    ]
+    chunks = tuple(tuple(stop - start for start, stop in each) for each in cuts)
+    margins = {axis: CONTEXT, len(cuts) - 2: reach, len(cuts) - 1: reach}
+    depth = {at: margins.get(at, 0) * (len(each) > 1) for at, each in enumerate(cuts)}
     arrays = [_as_lazy(array, chunks) for array in image.arrays.values()]
     grown = [da.overlap.overlap(each.rechunk(chunks), depth, "none", allow_rechunk=False) for each in arrays]
     nothing: dict[str, Any] = dict.fromkeys(image.arrays)
-    task = partial(_run_chunk, work, replace(image, **nothing), list(nothing), runs, reach)
+    task = partial(_run_chunk, work, replace(image, **nothing), list(nothing), cuts, reach)
     return da.map_blocks(task, *grown, chunks=chunks, meta=image.values._meta.astype(dtype), token="denoise")
 
 
-_Runs = list[tuple[int, int]]
+_Cuts = list[tuple[int, int]]
 
 
-def _runs(region: Region, side: int) -> tuple[_Runs, _Runs]:
+def _cuts(region: Region, side: int) -> tuple[_Cuts, _Cuts]:
     return split_evenly(region.top, region.bottom, side), split_evenly(region.left, region.right, side)
 
 
 def _run_chunk(
-    work: Work, image: Image, names: list[str], runs: tuple[_Runs, _Runs], reach: int,
+    work: Work, image: Image, names: list[str], cuts: list[_Cuts], reach: int,
     *arrays: Any, block_id: tuple[int, ...],
 ) -> np.ndarray:  # fmt: skip
-    (top, bottom), (left, right) = runs[0][block_id[-2]], runs[1][block_id[-1]]
-    region = Region(top, left, bottom, right)
+    *frames, _, (top, bottom), (left, right) = (each[at] for each, at in zip(cuts, block_id, strict=True))
+    region, before, own = Region(top, left, bottom, right), 0, None
+    if image.joint_axis is not None:
+        start, stop = frames[image.joint_axis]
+        before = min(start, CONTEXT)
+        own = slice(before, before + stop - start)
     window = replace(
         image,
         **dict(zip(names, arrays, strict=True)),
         covered=region.grow(reach).clip(image.bounds),
-        first_frame=sum(block_id[:-3]),
+        first_frame=sum(start for start, _ in frames) - before,
+        own=own,
     )
     return Block((), region, window).run(work)
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from copy import copy
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, zip_longest
 from typing import Any, TypeVar
 
 from threadpoolctl import threadpool_limits
@@ -78,6 +78,12 @@ class Pool:
                 task.finish(copy(future.result()))
                 done += task.share
                 progress(done)
+
+
+def side_by_side(chains: Iterator[Iterator[Task]], count: int) -> Iterator[Task]:
+    """The tasks of all chains, taken in turn from `count` of them at a time."""
+    while some := list(islice(chains, count)):
+        yield from (task for turn in zip_longest(*some) for task in turn if task)
 
 
 def map_with_blas(

@@ -5,8 +5,8 @@ first read and let go after it is last read, so memory does not grow with the im
 """
 
 from collections import deque
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -24,6 +24,7 @@ class Stage:
     Each input covers `needs(region)`, mirrored where that lies outside its image. The result covers the
     region grown by `spill`, and overlapping results add up. A stage that is cheaper to repeat than to store
     has `kept=False`, and no spill. For inputs of another resolution, `rescale` maps a region onto theirs.
+    A stage with one value for each square of `cell` pixels gives its readers all squares that they touch.
     """
 
     bounds: Region
@@ -34,14 +35,41 @@ class Stage:
     kept: bool = True
     rescale: Callable[[Region], Region] | None = None
     tile: tuple[int, int] = TILE
+    cell: int = 1
+    planes: slice | None = None
+    """If the stage only hands on some planes of its input."""
 
     def needs(self, region: Region) -> Region:
         return (self.rescale(region) if self.rescale else region).grow(self.margin)
 
+    def part(self, planes: slice) -> "Stage":
+        """Some of the planes. Of a stage that is kept, the others are not even read."""
+        return Stage(self.bounds, lambda region, given: given, (self,), kept=False, planes=planes)
 
-def tasks(output: Stage, region: Region, deliver: Callable[[Region, np.ndarray], None]) -> Iterator[Task]:
+
+def as_frames(stages: Sequence[Stage]) -> Stage:
+    """One stage from those of several frames. Its planes run through the frames of each channel."""
+
+    def join(region: Region, *frames: np.ndarray) -> np.ndarray:
+        return np.stack(frames, axis=1).reshape(-1, *region.shape)
+
+    first = stages[0]
+    return first if len(stages) == 1 else Stage(first.bounds, join, tuple(stages), kept=False)
+
+
+def each_frame(stage: Stage, frames: int) -> list[Stage]:
+    """Undo `as_frames`."""
+    if frames == 1:
+        return [stage]
+    stage = stage if stage.kept else replace(stage, kept=True)
+    return [stage.part(slice(frame, None, frames)) for frame in range(frames)]
+
+
+def tasks(
+    output: Stage, region: Region, deliver: Callable[[Region, np.ndarray], None], frames: int = 1
+) -> Iterator[Task]:
     """The tasks that hand each tile of a stage's region to `deliver`. Their shares add up to 1."""
-    columns = strips(region)
+    columns = strips(region, frames)
     for strip in columns:
         order = _Schedule(output, strip, deliver).order
         share = 1 / len(order) / len(columns)
@@ -80,20 +108,24 @@ class _Schedule:
             read = self._reader(output, tile, needs)
             self.order.append(Task(partial(_apply, deliver, tile, [read]), needs))
 
-    def _reader(self, stage: Stage, region: Region, needs: list[Task]) -> Reader:
+    def _reader(self, stage: Stage, region: Region, needs: list[Task], planes: slice | None = None) -> Reader:
         """How to get the stage's values in `region`. Tasks that must finish first are added to `needs`."""
         inner = region.clip(stage.bounds)
         if stage.kept:
             touched = tiles(inner.grow(stage.spill).clip(stage.bounds), self._extents[stage], stage.tile)
             parts = [(tile.grow(stage.spill), self._task(stage, tile)) for tile in touched]
             needs.extend(task for _, task in parts)
-            read: Reader = partial(_assemble, inner, parts)
+            read: Reader = partial(_assemble, inner, parts, planes or slice(None))
         else:
             read = self._computer(stage, inner, needs)
+            read = partial(_pick, read, planes) if planes else read
         return read if inner == region else partial(_mirror, read, inner, region)
 
     def _computer(self, stage: Stage, region: Region, needs: list[Task]) -> Reader:
-        inputs = [self._reader(source, stage.needs(region), needs) for source in stage.inputs]
+        inputs = [
+            self._reader(source, stage.needs(region).coarser(source.cell), needs, stage.planes)
+            for source in stage.inputs
+        ]
         return partial(_apply, stage.compute, region, inputs)
 
     def _task(self, stage: Stage, tile: Region) -> Task:
@@ -108,12 +140,16 @@ def _apply(function: Callable[..., Any], region: Region, inputs: list[Reader]) -
     return function(region, *(read() for read in inputs))
 
 
-def _assemble(region: Region, parts: list[tuple[Region, Task]]) -> np.ndarray:
+def _pick(read: Reader, planes: slice) -> np.ndarray:
+    return read()[planes].copy()
+
+
+def _assemble(region: Region, parts: list[tuple[Region, Task]], wanted: slice) -> np.ndarray:
     top, left, bottom, right = region
-    planes = np.zeros((len(parts[0][1].result), *region.shape), np.float32)
+    planes = np.zeros((len(parts[0][1].result[wanted]), *region.shape), np.float32)
     for (y, x, y_end, x_end), task in parts:
         part = planes[:, max(y - top, 0) : y_end - top, max(x - left, 0) : x_end - left]
-        part += task.result[:, max(top - y, 0) : bottom - y, max(left - x, 0) : right - x]
+        part += task.result[wanted, max(top - y, 0) : bottom - y, max(left - x, 0) : right - x]
     return planes
 
 
@@ -128,19 +164,19 @@ def _extents(output: Stage, region: Region) -> dict[Stage, Region]:
     for stage in _consumers_first(output):
         regions[stage] = regions[stage].grow(stage.spill).clip(stage.bounds)
         for source in stage.inputs:
-            need = stage.needs(regions[stage]).clip(source.bounds)
+            need = stage.needs(regions[stage]).coarser(source.cell).clip(source.bounds)
             regions[source] = regions.get(source, need).join(need)
     return regions
 
 
 def _consumers_first(output: Stage) -> list[Stage]:
-    order: list[Stage] = []
+    order: dict[Stage, None] = {}
 
     def visit(stage: Stage) -> None:
         if stage not in order:
             for source in stage.inputs:
                 visit(source)
-            order.append(stage)
+            order[stage] = None
 
     visit(output)
-    return order[::-1]
+    return list(order)[::-1]

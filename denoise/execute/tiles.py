@@ -1,8 +1,6 @@
 """The grid of tiles, which is anchored to the image."""
 
-from itertools import pairwise
-
-from denoise.image.region import Region
+from denoise.image.region import Region, split_evenly
 
 _COLUMNS = 512
 TILE = 128, _COLUMNS
@@ -19,16 +17,10 @@ def tiles(region: Region, within: Region, size: tuple[int, int] = TILE) -> list[
     return [Region(top, left, top + rows, left + columns).clip(within) for top in tops for left in lefts]
 
 
-def strips(region: Region) -> list[Region]:
-    """`region` in upright strips of about equal width, a few tiles across."""
+def strips(region: Region, frames: int = 1) -> list[Region]:
+    """`region` in upright strips of about equal width, a few tiles across: fewer for several `frames`."""
     first, last = region.left // _COLUMNS, -(-region.right // _COLUMNS)
     return [
         region._replace(left=_COLUMNS * start, right=_COLUMNS * stop).clip(region)
-        for start, stop in split_evenly(first, last, _TILES_ACROSS_STRIP)
+        for start, stop in split_evenly(first, last, _TILES_ACROSS_STRIP if frames < 4 else 2)
     ]
-
-
-def split_evenly(start: int, stop: int, longest: int) -> list[tuple[int, int]]:
-    """Cut a range into the fewest equal runs. If there are several, each has at least `longest // 2`."""
-    count = -(-(stop - start) // longest)
-    return list(pairwise(start + (stop - start) * index // count for index in range(count + 1)))

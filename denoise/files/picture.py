@@ -47,9 +47,9 @@ class Picture:
     """One image, or one stack of equal images.
 
     `pixels` has the shape ``(*frames, height, width, samples)``. The samples of `color` come first; any
-    others are alpha or further bands. `frame_axes` has a letter for each frame axis, of which only "C"
-    matters here: it runs over channels that have nothing to do with each other. The pixels of a large
-    file that was read with `lazy` are a Dask array.
+    others are alpha or further bands. `frame_axes` has a letter for each frame axis, of which two matter
+    here: "C" runs over channels that have nothing to do with each other, and "Z" through a volume. The
+    pixels of a large file that was read with `lazy` are a Dask array.
     """
 
     pixels: np.ndarray

@@ -8,9 +8,8 @@ import numpy as np
 
 from denoise.image.gaps import Gaps
 from denoise.image.lazy import is_lazy
-from denoise.image.region import Region
-
-Frame = tuple[int, ...]
+from denoise.image.region import Region, split_evenly
+from denoise.image.runs import CONTEXT, Frame, Run, longest_run
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +29,9 @@ class Image:
     gaps: Gaps | None = None
     first_frame: int = 0  # the `place_of` the first frame that the arrays hold
     value_range: tuple[float, float] | None = None  # black and white, if they are known
+    depth_axis: int | None = None  # of the axes of frames, counted from 0, one that runs through a volume
+    joint_axis: int | None = None  # and the one along which frames help each other
+    own: slice | None = None  # if the arrays hold just one run: its frames that are not context
 
     @classmethod
     def whole(cls, values: Any, **fields: Any) -> "Image":
@@ -49,18 +51,49 @@ class Image:
     def frames(self) -> Iterator[Frame]:
         return np.ndindex(self.frame_shape)
 
+    def runs(self) -> Iterator[Run]:
+        """Each frame is the own of one. Without a joint axis, it is alone in it."""
+        if (axis := self.joint_axis) is None:
+            yield from (Run((frame,)) for frame in self.frames())
+            return
+        shape = self.frame_shape
+        for others in np.ndindex(shape[:axis] + shape[axis + 1 :]):
+            for start, stop in self.spans():
+                first, end = max(start - CONTEXT, 0), min(stop + CONTEXT, shape[axis])
+                frames = tuple((*others[:axis], at, *others[axis:]) for at in range(first, end))
+                yield Run(frames, slice(start - first, stop - first))
+
+    def spans(self) -> list[tuple[int, int]]:
+        """Where the runs' own frames start and stop along the joint axis."""
+        if self.own:
+            return [(self.own.start, self.own.stop)]
+        count, longest = self.frame_shape[self.joint_axis or 0], longest_run(*self.bounds.shape)
+        return [(0, count)] if count <= longest else split_evenly(0, count, longest - 2 * CONTEXT)
+
     def place_of(self, frame: Frame) -> int:
         """The sum of a frame's indices in the whole image."""
         return self.first_frame + sum(frame)
 
-    def window(self, frame: Frame, region: Region) -> "Image":
-        """What one frame has of `region`. Nothing is read."""
-        covered = region.clip(self.bounds)
-        index = *frame, slice(None), *covered.inside(self.covered)
+    def window(self, run: Run, region: Region) -> "Image":
+        """What a run has of `region`, with one axis of frames. Nothing is read."""
+        covered, frame = region.clip(self.bounds), run.frames[0]
+        along = (
+            slice(at, at + len(run.frames)) if axis == self.joint_axis else at
+            for axis, at in enumerate(frame)
+        )
+        index = (
+            *along,
+            *([None] if self.joint_axis is None else []),
+            slice(None),
+            *covered.inside(self.covered),
+        )
         return replace(
             self,
             covered=covered,
             first_frame=self.place_of(frame),
+            depth_axis=None,
+            joint_axis=0,
+            own=run.own,
             **{name: array[index] for name, array in self.arrays.items()},
         )
 
@@ -84,6 +117,11 @@ class Image:
         if self.gaps:
             valid &= ~self.gaps.find(planes).any(axis=0)
         return planes, valid
+
+    def deviations_in(self, frame: Frame, channels: slice, region: Region) -> np.ndarray | None:
+        if self.deviations is None:
+            return None
+        return self.deviations[*frame, channels, *region.inside(self.covered)]
 
     def store(self, values: np.ndarray, valid: np.ndarray, copy: np.ndarray, channels: slice) -> None:
         """Put new `values`, which may be changed, into the valid pixels of a `copy` of part of a frame."""

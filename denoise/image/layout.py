@@ -1,7 +1,7 @@
 """Read an array's shape as frames, rows, columns and channels."""
 
 import operator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -15,7 +15,7 @@ Channels = Literal["auto", "rgb", "independent"]
 
 @dataclass(frozen=True)
 class Layout:
-    """What the channels of an image mean. Of the other axes, the last two are rows and columns."""
+    """What the channels of an image mean. Of the other axes but depth, the last two are rows and columns."""
 
     channel_axis: int | None
     """Counted from the end, so that a model serves any number of frames."""
@@ -23,6 +23,8 @@ class Layout:
     groups: tuple[slice, ...]
     """The channels that are denoised together."""
     alpha: int | None = None
+    depth_axis: int | None = None
+    """Counted from the end too. It becomes the last axis of frames."""
 
     @classmethod
     def split(cls, channel_axis: int | None, count: int, *, rgb: bool, alpha: int | None) -> "Layout":
@@ -32,7 +34,27 @@ class Layout:
         return cls(channel_axis, count, (slice(0, first), *alone), alpha)
 
     @classmethod
-    def of(cls, image: Any, channel_axis: ChannelAxis, channels: Channels) -> "Layout":
+    def of(
+        cls, image: Any, channel_axis: ChannelAxis, channels: Channels, depth_axis: int | None = None
+    ) -> "Layout":
+        if depth_axis is None:
+            return cls._of_channels(image, channel_axis, channels)
+        if channel_axis == "auto":
+            channel_axis = (
+                None if image.ndim == 3 else -1 if image.ndim == 4 and image.shape[-1] in (1, 3) else "auto"
+            )
+        layout = cls._of_channels(image, channel_axis, channels)
+        is_axis = isinstance(depth_axis, int | np.integer) and -image.ndim <= depth_axis < image.ndim
+        axis = operator.index(depth_axis) % image.ndim - image.ndim if is_axis else None
+        if axis in (None, layout.channel_axis) or image.ndim < 3 + (layout.channel_axis is not None):
+            raise ValueError(
+                f"depth_axis={depth_axis!r} does not fit shape {image.shape}; "
+                "give an axis beside rows, columns and channels"
+            )
+        return replace(layout, depth_axis=axis)
+
+    @classmethod
+    def _of_channels(cls, image: Any, channel_axis: ChannelAxis, channels: Channels) -> "Layout":
         if channels not in ("auto", "rgb", "independent"):
             raise ValueError(f'channels must be "auto", "rgb" or "independent", not {channels!r}')
         axis = _resolve_axis(image.shape, channel_axis)
@@ -59,6 +81,8 @@ class Layout:
                 f"not for shape {array.shape}; fit another"
             )
         values = self.planes_first(array)
+        if self._has_depth(array.ndim):
+            fields["depth_axis"] = values.ndim - 4
 
         def like_values(name: str, given: Any) -> Any:
             if given is None:
@@ -66,8 +90,10 @@ class Layout:
             given = given if is_lazy(given) else np.asarray(given)
             if given.shape == array.shape:
                 return self.planes_first(given)
-            if given.shape in (values.shape[:-3] + values.shape[-2:], values.shape[-2:]):
-                return np.broadcast_to(given[..., None, :, :], values.shape)
+            if given.shape == values.shape[-2:]:
+                return np.broadcast_to(given, values.shape)
+            if axis is not None and given.shape == tuple(np.delete(array.shape, axis)):
+                return np.broadcast_to(self.planes_first(np.expand_dims(given, axis)), values.shape)
             raise ValueError(
                 f"{name} must have the shape {array.shape}, with or without its channels, not {given.shape}"
             )
@@ -82,13 +108,24 @@ class Layout:
 
     def planes_first(self, array: Any) -> Any:
         """A view with the axes (frames..., channels, rows, columns)."""
-        return (
-            array[..., None, :, :] if self.channel_axis is None else np.moveaxis(array, self.channel_axis, -3)
-        )
+        moved = np.moveaxis(array, *self._moved(array.ndim))
+        return moved[..., None, :, :] if self.channel_axis is None else moved
 
     def as_given(self, array: Any) -> Any:
         """Undo `planes_first`."""
-        return array[..., 0, :, :] if self.channel_axis is None else np.moveaxis(array, -3, self.channel_axis)
+        array = array[..., 0, :, :] if self.channel_axis is None else array
+        return np.moveaxis(array, *self._moved(array.ndim)[::-1])
+
+    def _moved(self, ndim: int) -> tuple[list[int], list[int]]:
+        """The axes of depth and channels, and where they go. A lone slice of a volume has no depth."""
+        axes = [self.depth_axis] * self._has_depth(ndim) + [self.channel_axis]
+        given = [axis for axis in axes if axis is not None]
+        return given, list(range(-2 - len(given), -2))
+
+    def _has_depth(self, ndim: int) -> bool:
+        return self.depth_axis is not None and ndim >= max(
+            -self.depth_axis, 3 + (self.channel_axis is not None)
+        )
 
 
 def _resolve_axis(shape: tuple[int, ...], channel_axis: ChannelAxis) -> int | None:

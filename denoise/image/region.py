@@ -1,5 +1,6 @@
-"""Rectangles of pixels."""
+"""Rectangles of pixels, and ranges."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 
@@ -57,3 +58,9 @@ class Region(NamedTuple):
     def aligned(self, side: int) -> "Region":
         """Grown to whole squares of a grid that is anchored to the image."""
         return self.coarser(side).finer(side)
+
+
+def split_evenly(start: int, stop: int, longest: int) -> list[tuple[int, int]]:
+    """Cut a range into the fewest equal runs. If there are several, each has at least `longest // 2`."""
+    count = -(-(stop - start) // longest)
+    return list(pairwise(start + (stop - start) * index // count for index in range(count + 1)))

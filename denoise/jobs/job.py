@@ -55,6 +55,8 @@ class Outcome:
     earlier: Literal["same", "different", "unknown"] | None = None  # the settings of a skipped file's output
     made_with: str | None = None  # those settings, if it states them
     glimpse: "Glimpse | None" = None
+    is_joint: bool = False  # whether frames helped each other
+    could_join: bool = False  # whether they did not, but are alike
 
     @property
     def noises(self) -> tuple[NoiseModel, ...]:
@@ -169,7 +171,8 @@ def _process(job: Job, cluster: DaskCluster | None, cleanup: ExitStack, progress
     return Outcome(
         job.source, job.output, "done", notices=tuple(dict.fromkeys(notices)), levels=tuple(levels),
         scores=scores, report=options.report if page else None, seconds=time.perf_counter() - start,
-        glimpse=glimpse,
+        glimpse=glimpse, is_joint=any(model.joint_axis for each in models for model in each),
+        could_join=any(model.could_join for each in models for model in each),
     )  # fmt: skip
 
 

@@ -41,7 +41,8 @@ def fit_picture(
     if picture.maximum == 1:
         notify(Notice("a black-and-white image has no levels to smooth, so it is unchanged"))
         return []
-    models, groups = [], list(channel_groups(picture, options))
+    models: list[Model] = []
+    groups = list(channel_groups(picture, options))
     noises: Sequence[NoiseModel | None] = [None] * len(groups)
     if isinstance(options.noise, NoiseModel):
         noises, doubts = transfer(options.noise, groups, options)
@@ -52,6 +53,8 @@ def fit_picture(
         def report(activity: str, fraction: float, label: str = label) -> None:
             progress(f"{activity} {label}".strip(), fraction)
 
+        # Channels that go through the same blocks must agree on their joint axis.
+        image = _joined(image, models)
         models.append(fit_model(image, replace(_layout(picture), groups=(group,)), options, report, noise))
         notices = models[-1].notices + (
             ()
@@ -86,6 +89,7 @@ def denoise_picture(
     spool = scratch.new_spool(shape, dtype) if scratch and is_lazy(before.pixels) else None
     pixels = spool.pixels() if spool else np.empty(shape, dtype)
     for number, (frames, image) in enumerate(images):
+        image = _joined(image, models)
         own = models[number * count : (number + 1) * count]
         work = Denoising(tuple(pipeline for model in own for pipeline in model.pipelines), dtype, threads)
 
@@ -95,28 +99,36 @@ def denoise_picture(
         for block, planes in run_blocks(work, image, region, report, cluster.map if cluster else None):
             values, (rows, columns) = np.moveaxis(planes, -3, -1), block.region.inside(region)
             if spool:
-                frame = tuple((part.start or 0) + at for part, at in zip(frames, block.frame, strict=True))
-                spool.write(frame, rows.start, columns.start, values)
+                for frame, each in zip(block.frames, values, strict=True):
+                    place = tuple((part.start or 0) + at for part, at in zip(frames, frame, strict=True))
+                    spool.write(place, rows.start, columns.start, each)
+            elif block.frames:
+                for frame, each in zip(block.frames, values, strict=True):
+                    pixels[frames][frame][rows, columns] = each
             elif values.shape == shape:
                 pixels = values.ravel().reshape(shape)  # encoders check strides, even of axes of length one
             else:
-                pixels[frames][block.frame][..., rows, columns, :] = values
+                pixels[frames] = values
     return replace(before, pixels=pixels, maximum=maximum)
 
 
 def map_noise(picture: Picture, region: Region, model: Model, options: Options) -> np.ndarray:
     """The first frame's noise in `region`, as (rows, columns, channels), thinned out to a size for a page."""
     image, _ = next(channel_groups(picture, options))
-    frame, step = next(image.frames()), -(-max(region.shape) // _MAP_SIDE)
+    run, step = next(image.runs()), -(-max(region.shape) // _MAP_SIDE)
     work = Denoising(model.maps, np.dtype(np.float32), options.workers)
     # A strip at a time, as the map at full size would take more memory than the photo.
     rows, strips = step * max(1, _MAP_STRIP // (step * region.shape[1])), []
     for top in range(region.top, region.bottom, rows):
         strip = region._replace(top=top, bottom=min(top + rows, region.bottom))
-        window = image.window(frame, strip.grow(work.reach(image.bounds)))
-        planes = Block((), strip, window).run(work)[:, ::step, ::step]
+        window = image.window(run, strip.grow(work.reach(image)))
+        planes = Block((), strip, window).run(work)[0, :, ::step, ::step]
         strips.append(np.concatenate([planes[each.channels] for each in model.maps]))
     return np.moveaxis(np.concatenate(strips, axis=1), 0, -1)
+
+
+def _joined(image: Image, models: list[Model]) -> Image:
+    return next((model.joined(image) for model in models if model.joint_axis), image)
 
 
 def _layout(picture: Picture) -> Layout:
@@ -130,6 +142,7 @@ def _images(picture: Picture, options: Options) -> list[tuple[tuple[slice, ...],
         "gaps": gaps if options.nodata is None else (gaps or Gaps()).with_value(options.nodata),
         "value_range": picture.value_range,
         "premultiplied": COLOR_SAMPLES[picture.color] if picture.premultiplied else 0,
+        "depth_axis": picture.frame_axes.index("Z") if "Z" in picture.frame_axes else None,
     }
     axis, layout = picture.frame_axes.find("C"), _layout(picture)
     images = []

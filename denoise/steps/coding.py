@@ -3,12 +3,12 @@
 import numpy as np
 
 from denoise._kernels.patches import add_patches, take_patches
+from denoise._kernels.tubes import mix_frames
 from denoise.execute.stages import Stage
 from denoise.image.region import Region
 from denoise.sparse.dictionary import Dictionary
 from denoise.sparse.omp import SIGNALS_PER_TASK, Coder, Codes, Decoder
-from denoise.steps.noise_map import at_patches
-from denoise.steps.patches import grid_corners
+from denoise.steps.tubes import FARTHEST, Joining, Tubes, grid_tubes, one_above_another
 from denoise.steps.tuning import Tuning
 from denoise.steps.whitening import Whitener
 
@@ -45,27 +45,53 @@ class PatchCoder:
             patches[full[worse]] = noisy[worse]
         return patches
 
+    def denoise_tubes(
+        self, planes: np.ndarray, tubes: Tubes, local: np.ndarray, echoes: np.ndarray
+    ) -> np.ndarray:
+        """The tubes' patches. Bands are coded alone: an atom is one of the dictionary's, times a cosine."""
+        (analyses, syntheses), size, channels = tubes.transforms(echoes), self.size, len(planes)
+        bands = mix_frames(analyses, take_patches(planes, tubes.corners, size))[:, : channels * size**2]
+        column = bands.reshape(-1, channels, size, size).swapaxes(0, 1).reshape(channels, -1, size)
+        corners = np.arange(len(bands), dtype=np.int32) * size**2
+        patches = self.denoise(column, corners, local.repeat(tubes.depth, axis=0))
+        return mix_frames(syntheses, patches)
 
-def code_patches(noisy: Stage, factors: Stage, coder: PatchCoder, tuning: Tuning) -> Stage:
+
+def code_patches(
+    noisy: Stage, factors: Stage, coder: PatchCoder, tuning: Tuning, joining: Joining | None
+) -> Stage:
     """The first estimate: at each pixel, the mean of the coded patches that cover it."""
-    size, fidelity = coder.size, np.float32(tuning.preset.fidelity / tuning.level)
+    size, channels = coder.size, len(tuning.strengths)
+    step, depths = min(tuning.recipe.stride, size), range(1, 1 + (joining.recipe.depth if joining else 1))
+    reach = size + FARTHEST * bool(joining)
+    # Tubes that move apart may leave a pixel out, which then stays noisy for now.
+    fidelity = np.float32(max(tuning.preset.fidelity / tuning.level, 1e-5 * bool(joining)))
 
-    def code(region: Region, planes: np.ndarray, variances: np.ndarray) -> np.ndarray:
-        covered = region.grow(size)
-        corners = grid_corners(region, noisy.bounds, size, min(tuning.recipe.stride, size), covered)
-        local = tuning.local_deviations(at_patches(variances, corners, size))
-        sums = np.zeros((len(planes) + 1, *covered.shape), np.float32)
-        for start in range(0, len(corners), SIGNALS_PER_TASK):
-            some = corners[start : start + SIGNALS_PER_TASK]
-            add_patches(sums, some, size, coder.denoise(planes, some, local[start : start + len(some)]))
-        return sums
+    def code(
+        region: Region, planes: np.ndarray, variances: np.ndarray, motion: np.ndarray | None = None
+    ) -> np.ndarray:
+        covered, planes = region.grow(reach), one_above_another(planes, channels)
+        sums = np.zeros((channels + 1, *planes.shape[1:]), np.float32)
+        for tubes in grid_tubes(
+            region, noisy.bounds, covered, variances, motion, size=size, step=step, depths=depths
+        ):
+            for some in tubes.batches(SIGNALS_PER_TASK):
+                local = tuning.local_deviations(some.band_factors)
+                if joining and some.depth > 1:
+                    patches = coder.denoise_tubes(planes, some, local, joining.echoes)
+                else:
+                    patches = coder.denoise(planes, some.corners, local)
+                add_patches(sums, some.corners, size, patches)
+        return sums.reshape(-1, *covered.shape)
 
     def average(region: Region, sums: np.ndarray, planes: np.ndarray | None = None) -> np.ndarray:
+        sums = one_above_another(sums, channels + 1)
         if planes is not None:  # The noisy pixel counts as `fidelity` more patches.
-            sums[:-1] += fidelity * planes
+            sums[:-1] += fidelity * one_above_another(planes, channels)
             sums[-1] += fidelity
         sums[:-1] /= sums[-1]
-        return sums[:-1]
+        return sums[:-1].reshape(-1, *region.shape)
 
-    summed = Stage(noisy.bounds, code, (noisy, factors), margin=size, spill=size)
-    return Stage(noisy.bounds, average, (summed, noisy) if fidelity else (summed,), kept=False)
+    inputs = noisy, factors, *([joining.motion] if joining and joining.motion else [])
+    summed = Stage(noisy.bounds, code, inputs, margin=reach, spill=reach)
+    return Stage(noisy.bounds, average, (summed, noisy) if fidelity else (summed,), kept=bool(joining))

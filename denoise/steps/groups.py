@@ -1,54 +1,109 @@
 """Group refinement: filter groups of similar patches with the statistics of the estimate so far."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 
-from denoise._kernels.wiener import filter_groups
+from denoise._kernels.wiener import filter_groups, filter_tubes
 from denoise.execute.stages import Stage
 from denoise.image.region import Region
-from denoise.presets import Round
+from denoise.presets import Round, TubeRound
 from denoise.steps.matching import match
-from denoise.steps.noise_map import at_patches
-from denoise.steps.patches import grid_corners
+from denoise.steps.tubes import FARTHEST, NEAR, Joining, Tubes, grid_tubes, one_above_another
 from denoise.steps.tuning import Tuning
 
+_LEAST_WEIGHT = np.float32(1e-5)
 
-def refine(noisy: Stage, pilot: Stage, factors: Stage, settings: Round, tuning: Tuning, scale: int) -> Stage:
-    """One round: a better estimate than `pilot`."""
-    size, reach, variances = settings.patch, settings.radius + settings.patch, tuning.variances(scale)
+
+def refine(
+    noisy: Stage, pilot: Stage, factors: Stage, tuning: Tuning, scale: int, number: int,
+    joining: Joining | None,
+) -> Stage:  # fmt: skip
+    """One round: a better estimate than `pilot`. Plain patches serve where there are no deeper tubes."""
+    settings = tuning.recipe.rounds[number]
+    variances, reach = tuning.variances(scale), settings.patch + settings.radius
+    if joining:
+        deep = joining.recipe.round(number, len(tuning.recipe.rounds))
+        of_tubes = _for_tubes(settings, deep, tuning.noise.is_white)
+        reach = max(reach, of_tubes.patch + FARTHEST + NEAR)
     # Chroma shares luma's groups, but is smoother and so gets a filter of its own.
     parts = [slice(0, 1), slice(1, len(variances))][: len(variances)]
     # Each part's planes are followed by the sum of their weights.
     totals = [slice(part.start + index, part.stop + index + 1) for index, part in enumerate(parts)]
 
     def match_and_filter(
-        region: Region, removed: np.ndarray, estimate: np.ndarray, local: np.ndarray
-    ) -> np.ndarray:
+        region: Region, removed: np.ndarray, estimate: np.ndarray, local: np.ndarray,
+        motion: np.ndarray | None = None,
+    ) -> np.ndarray:  # fmt: skip
         covered = region.grow(reach)
+        removed, estimate = (one_above_another(each, len(variances)) for each in (removed, estimate))
         removed -= estimate
-        references = grid_corners(region, noisy.bounds, size, settings.step, covered)
-        guide = _mix(estimate[0], removed[0], settings.match)
-        groups = match(
-            guide, covered, noisy.bounds, references, size=size, count=settings.group, radius=settings.radius
+        sums = np.zeros((totals[-1].stop, *estimate.shape[1:]), np.float32)
+        grid = partial(grid_tubes, region, noisy.bounds, covered, local, motion)
+
+        def add(found: list[Tubes], each: Round, filter_for: Callable[[Tubes], Callable[..., None]]) -> None:
+            guide, target = _mix(estimate[0], removed[0], each.match), _mix(estimate, removed, each.feedback)
+            for tubes in found:
+                radius = int(min(each.radius, tubes.radius))
+                groups = match(
+                    guide, covered, noisy.bounds, tubes.centres, tubes.shifts,
+                    size=each.patch, count=each.group, radius=radius,
+                )  # fmt: skip
+                run = filter_for(tubes)
+                for part, own, factor in zip(parts, totals, tubes.band_factors, strict=False):
+                    ridges = each.ridge * float(variances[part].sum()) * each.patch**2 * factor.astype(float)
+                    run(
+                        estimate[part], target[part], groups, sums[own], size=each.patch, ridges=ridges,
+                        flat=tuning.preset.flat_group, target_variance=each.feedback**2, project=each.project,
+                    )  # fmt: skip
+
+        add(
+            grid(size=settings.patch, step=settings.step, depths=range(1, 2)),
+            settings,
+            lambda _: filter_groups,
         )
-        target = _mix(estimate, removed, settings.feedback)
-        sums = np.zeros((totals[-1].stop, *covered.shape), np.float32)
-        for part, own, factor in zip(parts, totals, at_patches(local, references, size), strict=False):
-            ridges = settings.ridge * float(variances[part].sum()) * size**2 * factor.astype(float)
-            filter_groups(
-                estimate[part], target[part], groups, sums[own],
-                size=size, ridges=ridges,
-                flat=tuning.preset.flat_group, target_variance=settings.feedback**2, project=settings.project,
+        if joining:
+            depths, overlap = range(2, deep.depth + 1), joining.recipe.overlap
+            add(
+                grid(size=of_tubes.patch, step=of_tubes.step, depths=depths, overlap=overlap),
+                of_tubes,
+                lambda tubes: partial(
+                    filter_tubes, shifts=tubes.shifts, transforms=tubes.transforms(joining.echoes),
+                    mean_ridge=deep.mean_ridge,
+                ),
             )  # fmt: skip
-        return sums
+            # Tubes that move apart may leave a pixel out, which then keeps its estimate.
+            inner = np.s_[:, :, reach:-reach, reach:-reach]
+            frames, known = (
+                planes.reshape(len(planes), -1, *covered.shape)[inner] for planes in (sums, estimate)
+            )
+            for part, own in zip(parts, totals, strict=True):
+                frames[own][:-1] += _LEAST_WEIGHT * known[part]
+                frames[own][-1] += _LEAST_WEIGHT
+        return sums.reshape(-1, *covered.shape)
 
     def average(region: Region, sums: np.ndarray) -> np.ndarray:
-        planes = np.empty((len(variances), *region.shape), np.float32)
+        sums = one_above_another(sums, totals[-1].stop)
+        planes = np.empty((len(variances), *sums.shape[1:]), np.float32)
         for part, own in zip(parts, totals, strict=True):
             np.divide(sums[own][:-1], sums[own][-1], out=planes[part])
-        return planes
+        return planes.reshape(-1, *region.shape)
 
-    summed = Stage(noisy.bounds, match_and_filter, (noisy, pilot, factors), margin=reach, spill=reach)
-    return Stage(noisy.bounds, average, (summed,), kept=False)
+    inputs = noisy, pilot, factors, *([joining.motion] if joining and joining.motion else [])
+    summed = Stage(noisy.bounds, match_and_filter, inputs, margin=reach, spill=reach)
+    # The sums of many frames are large, and are let go sooner if their average is kept.
+    return Stage(noisy.bounds, average, (summed,), kept=bool(joining))
+
+
+def _for_tubes(settings: Round, deep: TubeRound, is_white: bool) -> Round:
+    """Correlated noise keeps its own filters, whose patches are large enough for its grain."""
+    if not is_white:
+        return settings
+    patch, step, match, feedback, ridge, project = deep[:6]
+    return Round(
+        patch, settings.group, settings.radius, min(step, settings.step), match, feedback, ridge, project
+    )
 
 
 def _mix(estimate: np.ndarray, removed: np.ndarray, share: float) -> np.ndarray:

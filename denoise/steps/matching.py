@@ -14,19 +14,23 @@ def match(
     covered: Region,
     bounds: Region,
     references: np.ndarray,
+    shifts: np.ndarray,
     *,
     size: int,
     count: int,
     radius: int,
 ) -> np.ndarray:
-    """The corners of each group's patches, in a `plane` that holds the part `covered` of the image."""
+    """The corners of each group's patches, in a `plane` that holds the part `covered` of each frame.
+
+    Candidates are compared over all frames of the reference's tube, and move as its `shifts` say.
+    """
 
     def outside(start: int, stop: int, length: int) -> np.ndarray:
         positions = np.arange(start, stop)
         return np.where((positions < 0) | (positions > max(length - size, 0)), _OUTSIDE, 0)
 
     costs = (
-        outside(covered.top, covered.bottom, bounds.bottom),
+        np.resize(outside(covered.top, covered.bottom, bounds.bottom), len(plane)),
         outside(covered.left, covered.right, bounds.right),
     )
-    return find_nearest(plane, references, costs, size=size, count=count, radius=radius)
+    return find_nearest(plane, references, shifts, costs, size=size, count=count, radius=radius)

@@ -11,8 +11,9 @@ from denoise._kernels.matrices import product
 from denoise.execute.pool import Task
 from denoise.execute.stages import Stage, tasks
 from denoise.image import holes
-from denoise.image.image import Frame, Image
+from denoise.image.image import Image
 from denoise.image.region import Region
+from denoise.image.runs import Frame, Run
 from denoise.noise import reader
 from denoise.noise.cells import BLOCK, CELL, RIM, describe
 from denoise.noise.model import Noise, band_shares
@@ -113,8 +114,9 @@ class NoiseMap:
     def _relative(self, deviations: np.ndarray) -> np.ndarray:
         return np.nan_to_num((deviations / self.noise.sigma) ** 2, nan=1, posinf=1).astype(np.float32)
 
-    def tasks(self, image: Image, frame: Frame, region: Region, result: np.ndarray) -> Iterator[Task]:
-        """The tasks that put the deviation at each pixel of a frame's `region` into `result`."""
+    def tasks(self, image: Image, run: Run, region: Region, results: list[np.ndarray]) -> Iterator[Task]:
+        """The tasks that put the deviation at each pixel of a lone frame's `region` into its result."""
+        (frame,), (result,) = run.frames, results
         count, stabiliser = len(self.noise.spectrum), self.units.stabiliser
         shares = (self.noise.dct_deviations(32) ** 2).mean(axis=(1, 2)) / count
 
@@ -138,8 +140,9 @@ class NoiseMap:
         by_cell = Stage(cells.bounds, deviations, (cells, means), kept=False)
         return tasks(from_cells(by_cell, image.bounds, CELL), region, deliver)
 
-    def reach(self, bounds: Region) -> int:
-        """How far from a pixel its deviation may read an image of this size."""
+    def reach(self, image: Image) -> int:
+        """How far from a pixel its deviation may read such an image."""
+        bounds = image.bounds
         local = holes.REACH + CELL * (reader.REACH + 4) + 2 * BLOCK
         return max(local, *bounds.shape) if self.reader and max(bounds.shape) <= _LONGEST_ALONE else local
 

@@ -1,12 +1,14 @@
 """The bounded, seeded set of windows that a model is fitted on."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
-from denoise.image.image import Frame, Image
+from denoise.image.image import Image
 from denoise.image.lazy import load
 from denoise.image.region import Region
+from denoise.image.runs import Frame
 from denoise.noise.cells import BLOCK
 from denoise.noise.sample import Sample
 
@@ -48,6 +50,25 @@ def take_sample(image: Image, channels: slice, seed: int) -> Sample:
         if sum(window[1].sum() for window in windows) >= _PIXELS // 4:
             break
     return _stacked(image, sorted(windows, key=lambda window: -window[1].sum())[:count])
+
+
+def windows_along(image: Image, axis: int, seed: int) -> Iterator[tuple[list[Frame], Region]]:
+    """A few windows of whole squares of 16 pixels, each in up to four consecutive frames along `axis`."""
+    random, count = np.random.default_rng(seed), min(image.frame_shape[axis], 4)
+    rows, columns = (min(side, 80) // 16 * 16 for side in image.bounds.shape)
+    room = np.subtract(
+        [*image.frame_shape, *image.bounds.shape], [*[0] * len(image.frame_shape), rows - 1, columns - 1]
+    )
+    room[axis] -= count - 1
+    # Each window lies in another eighth of each axis.
+    shares = [(random.permutation(8) + random.random(8)) / 8 for _ in room]
+    for *frame, top, left in (np.transpose(shares) * room).astype(int).tolist() if rows * columns else ():
+        frames = [(*frame[:axis], frame[axis] + at, *frame[axis + 1 :]) for at in range(count)]
+        # Within one of the sample's windows, it lies in fewer chunks of a lazy image.
+        top, left = (
+            at - max(at % _WINDOW + side - _WINDOW, 0) for at, side in ((top, rows), (left, columns))
+        )
+        yield frames, Region(top, left, top + rows, left + columns)
 
 
 def _stacked(image: Image, windows: list[tuple[np.ndarray, ...]]) -> Sample:

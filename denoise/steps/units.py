@@ -7,8 +7,9 @@ import numpy as np
 from denoise.execute.stages import Stage
 from denoise.image import holes
 from denoise.image.color import from_opponent, to_opponent
-from denoise.image.image import Frame, Image
+from denoise.image.image import Image
 from denoise.image.region import Region
+from denoise.image.runs import Frame
 from denoise.noise.stabiliser import Stabiliser
 
 

@@ -177,7 +177,8 @@ def test_a_zarr_array_keeps_its_form(storage):
     before, after = zarr.open_array(source), zarr.open_array("a.denoised.zarr")
     attributes = {name: value for name, value in after.attrs.items() if name != "denoised_with"}
     assert after.metadata.update_attributes(attributes) == before.metadata
-    np.testing.assert_array_equal(after[:], denoised_whole(pixels, "--axes", "ZYX"))
+    axes = "TYX" if "dimension_names" in storage else "ZYX"
+    np.testing.assert_array_equal(after[:], denoised_whole(pixels, "--axes", axes))
 
 
 def test_tiff_and_zarr_turn_into_each_other():

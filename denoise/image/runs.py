@@ -1,0 +1,20 @@
+"""Runs of frames that are denoised together. They are anchored to the stack, as tiles are to a frame."""
+
+from typing import NamedTuple
+
+Frame = tuple[int, ...]
+CONTEXT = 2
+"""The frames on each side of a run that it reads, but leaves to its neighbours."""
+_PIXELS = 2**23
+_SHORTEST, _LONGEST = 16, 128
+
+
+class Run(NamedTuple):
+    frames: tuple[Frame, ...]
+    own: slice = slice(0, 1)
+    """Those that it gives the result for."""
+
+
+def longest_run(height: int, width: int) -> int:
+    """How many frames a run may hold, with its context. Small frames go in long runs, which waste less."""
+    return min(max(_PIXELS // ((height + 96) * (width + 96)) // 2, _SHORTEST), _LONGEST)

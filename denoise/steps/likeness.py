@@ -1,0 +1,74 @@
+"""What consecutive frames have in common, judged from a few windows: the picture, and perhaps the noise."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from denoise._kernels.filters import correlate
+from denoise._kernels.tubes import UNLINKED
+from denoise.image import holes
+from denoise.image.image import Image
+from denoise.noise.cells import CELL
+from denoise.presets import LONGEST_TRACK
+from denoise.steps.motion import BLUR, MARGIN, SQUARE, filtered_variances, motion_between
+from denoise.steps.noise_map import NoiseMap
+from denoise.steps.sampling import windows_along
+from denoise.steps.scales import cell_means
+from denoise.steps.tuning import Tuning
+
+_FINEST = np.array([[1, -1], [-1, 1]]) / 2
+_LEAST_ECHO = 0.2
+"""A weaker correlation may well be the picture's own texture."""
+
+
+class Likeness(NamedTuple):
+    shared: float
+    """The part of the picture that the next frame shows too."""
+    echoes: np.ndarray
+    """The noise's correlation between frames that are 0, 1, 2... apart."""
+
+    @property
+    def is_alike(self) -> bool:
+        return self.shared > 0.6
+
+
+def compare_frames(image: Image, axis: int, noise_map: NoiseMap, tuning: Tuning, seed: int) -> Likeness:
+    units, shares, moments = noise_map.units, [], []
+    variance, recipes = filtered_variances(tuning, 0, BLUR)[0], (tuning.preset.slices, tuning.preset.repeats)
+    for frames, region in windows_along(image, axis, seed):
+        read = [units.read(image, frame, noise_map.channels, region) for frame in frames]
+        luma = np.concatenate([holes.fill(units.from_pixels(*each)[:1], each[1]) for each in read])
+        known = np.all([valid for _, valid in read], axis=0)
+        # An even background, as around a masked object, says nothing.
+        cells = cell_means(np.stack([known, np.ptp(luma, axis=0) > 0]), CELL)
+        if (counted := (cells[0] > 0.9) & (cells[1] > 0.1)).any():
+            padded = np.pad(luma[:2], [(0, 0), (MARGIN, MARGIN), (MARGIN, MARGIN)], "symmetric")
+            variances = np.full((2, *np.add(counted.shape, 2 * SQUARE // CELL)), variance)
+            steps = (motion_between(padded, variances, each)[0, 0] for each in recipes)
+            shares.append(np.minimum(*steps)[counted] != UNLINKED)
+            moments.append(_moments(luma)[:, counted])
+    if not shares:
+        return Likeness(0, np.eye(LONGEST_TRACK)[0])
+    echoes = _echoes(np.hstack(moments), filtered_variances(tuning, 0, _FINEST)[0])
+    return Likeness(float(np.concatenate(shares).mean()), echoes)
+
+
+def _moments(luma: np.ndarray) -> np.ndarray:
+    """For each cell: how busy it is, the power of its finest detail, and that of its change over each lag."""
+    padded = np.pad(luma, [(0, 0), (1, 1), (1, 1)], "reflect")
+    smooth, fine = correlate(padded, BLUR), correlate(padded[:, 1:, 1:], _FINEST)
+    smooth -= cell_means(smooth, CELL).repeat(CELL, axis=1).repeat(CELL, axis=2)
+    changes = [(fine[lag:] - fine[:-lag]) / np.sqrt(2) for lag in range(1, len(luma))]
+    return np.array([cell_means(each**2, CELL).mean(axis=0) for each in (smooth, fine, *changes)])
+
+
+def _echoes(moments: np.ndarray, expected: float) -> np.ndarray:
+    """Interpolated slices share noise with their neighbours, and a sensor's fixed pattern is in all frames.
+
+    It shows as fine detail that stays in the calmest cells, and as less change than the noise should make.
+    """
+    power, *changes = moments[1:, moments[0] <= np.quantile(moments[0], 0.3)].mean(axis=1)
+    all_changes = moments[2:].mean(axis=1)
+    echoes = np.minimum(1 - np.array(changes) / max(power, 1e-9), 1 - all_changes / expected)
+    echoes = np.minimum.accumulate(np.where(echoes > _LEAST_ECHO, echoes, 0))
+    return np.pad(np.append(1, echoes), (0, LONGEST_TRACK - 1 - len(echoes)), "edge")
