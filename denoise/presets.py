@@ -9,8 +9,9 @@ from typing import Literal, NamedTuple, get_args
 from denoise.sparse.dictionary import MAX_ATOMS, MAX_SIDE
 from denoise.sparse.ksvd import Update
 
-Case = Literal["grey", "color", "camera"]
-"""White noise on a grey or a colour image, or correlated noise on either."""
+Case = Literal["grey", "color", "grain", "camera"]
+"""White noise on a grey or a colour image, or correlated noise on either. A "camera" recipe serves any of
+that, and a "grain" recipe only what has not been through a camera's processing."""
 
 
 class Round(NamedTuple):
@@ -188,7 +189,7 @@ class Preset:
 
     def recipe(self, case: Case, level: float) -> Recipe:
         for recipe in self.recipes:
-            if recipe.case == case and level <= recipe.up_to:
+            if recipe.case in (case, "camera" if case == "grain" else case) and level <= recipe.up_to:
                 return recipe
         raise ValueError(f"the preset has no recipe for {case} noise of level {level:.3g}; add one")
 
@@ -225,6 +226,8 @@ PRESETS: Mapping[str, Preset] = MappingProxyType({
             Round( 7, 16,  8, 6, -0.80, -0.17, 0.41))),
         Recipe("color",  ANY, 7, 2, 0.92, 7, 1, (
             Round( 8, 16, 16, 6,  0.42,  0.19, 0.46),)),
+        Recipe("grain",  ANY, 7, 3, 1.04, 3, 2, (
+            Round( 8, 16,  8, 7,  1.70,  0.25, 0.80),), 0.3, 1.1),
         Recipe("camera",   8, 7, 4, 0.70, 20, 2, (
             Round( 8, 16, 16, 8,  1.50,  1.10, 1.80),
             Round( 8, 16,  8, 8,  1.20,  0.00, 1.80)), 0.5, 0.8),
@@ -249,6 +252,9 @@ PRESETS: Mapping[str, Preset] = MappingProxyType({
             Round( 9, 32, 16, 6,  1.22,  1.75, 0.52, True),
             Round( 4, 32, 16, 4,  0.78,  0.25, 0.80),
             Round( 6, 32, 16, 6, -0.42, -0.03, 0.28))),
+        Recipe("grain",  ANY, 7, 2, 1.04, 3, 3, (
+            Round( 8, 16, 16, 6,  1.70,  0.34, 0.70),
+            Round( 6, 16,  8, 5,  1.90,  0.02, 0.24)), 0.3, 1.1),
         Recipe("camera",   8, 7, 4, 0.70, 20, 3, (
             Round( 8, 16, 16, 7,  1.50,  1.10, 1.80),
             Round( 6, 16,  8, 6,  1.20,  0.10, 1.20),
@@ -283,6 +289,9 @@ PRESETS: Mapping[str, Preset] = MappingProxyType({
             Round( 5, 32, 16, 3,  1.13,  0.36, 0.20, True),
             Round( 4, 32, 16, 3,  0.52,  0.18, 0.29),
             Round( 7, 32, 16, 3, -0.57, -0.01, 0.18))),
+        Recipe("grain",  ANY, 7, 1, 1.04, 3, 3, (
+            Round( 8, 32, 24, 4,  1.70,  0.34, 0.70),
+            Round( 6, 32, 16, 3,  1.90,  0.02, 0.24)), 0.3, 1.1),
         Recipe("camera",   8, 7, 2, 0.70, 20, 3, (
             Round( 8, 32, 24, 4,  1.50,  1.10, 1.80),
             Round( 6, 32, 16, 4,  1.20,  0.10, 1.20),

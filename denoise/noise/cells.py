@@ -19,6 +19,7 @@ FREQUENCIES = np.array([0.018, 0.033, 0.05, 0.066, 0.1, 0.133, 0.2, 0.28, 0.38, 
 """The middles of the bands in which noise is measured, in cycles per pixel."""
 BAND_RINGS = [0, 1, 2, 4, 5, 7, 8, 9, 10, 11]
 """Which of the `ring_energies` those bands are. The two others repeat a coarser scale's frequencies."""
+COARSE_RINGS, FINE_RINGS = (4, 5, 7, 8), (10, 11)
 
 _LOG_UNIT = 2.5
 _DOWN, _ACROSS = np.indices((CELL, CELL)).reshape(2, -1)[:, 1:]
@@ -119,9 +120,9 @@ def describe(planes: np.ndarray, valid: np.ndarray, gauge: Gauge) -> np.ndarray:
     )
 
 
-def coarse_energies(cells: np.ndarray) -> np.ndarray:
-    """From descriptions along the last axis, the log of luma's energy at 0.07 to 0.2 cycles per pixel."""
-    return cells[..., -2] + np.log(sum(np.exp(_LOG_UNIT * cells[..., ring]) for ring in (4, 5, 7, 8)) / 4)
+def luma_energies(cells: np.ndarray, rings: tuple[int, ...]) -> np.ndarray:
+    """From descriptions along the last axis, the log of luma's mean energy in some of the `ring_energies`."""
+    return cells[..., -2] + np.log(sum(np.exp(_LOG_UNIT * cells[..., ring]) for ring in rings) / len(rings))
 
 
 def ring_energies(planes: np.ndarray, coefficients: np.ndarray | None = None) -> np.ndarray:

@@ -7,7 +7,17 @@ import numpy as np
 from denoise.execute.pool import Pool
 from denoise.image import holes
 from denoise.noise import network, reader
-from denoise.noise.cells import BLOCK, CELL, RIM, Gauge, as_cells, describe
+from denoise.noise.cells import (
+    BLOCK,
+    CELL,
+    COARSE_RINGS,
+    FINE_RINGS,
+    RIM,
+    Gauge,
+    as_cells,
+    describe,
+    luma_energies,
+)
 from denoise.noise.model import band_shares
 from denoise.noise.sample import Sample
 from denoise.noise.stabiliser import Stabiliser
@@ -33,20 +43,23 @@ class Findings:
         windows, rows, columns = sample.valid.shape
         places = np.arange(valid.size // CELL**2).reshape(windows, -1, valid.shape[1] // CELL)
         places = places[:, : -(-rows // CELL), : -(-columns // CELL)]
-        self.reading = reader.read(_described(planes, valid, self.gauge, pool)[places])
-        self._places, self._valid = places.ravel(), as_cells(valid[None])[0][places.ravel()]
+        self._described = _described(planes, valid, self.gauge, pool)[places]
+        self.reading = reader.read(self._described)
+        places = places.ravel()
 
         cells = as_cells(planes)
         means = np.einsum("cij->ci", cells) / CELL**2
         cells = cells - means[..., None]
-        spreads = np.einsum("cij,cij->i", cells, cells)[self._places] / cells[:, 0].size
-        means = means[:, self._places]
+        spreads = np.einsum("cij,cij->i", cells, cells)[places] / cells[:, 0].size
+        means = means[:, places]
         self.means = stabiliser.backward(means)
-        self.varied = (spreads > self.gauge.faintest**2) & (self._valid.sum(axis=1) > CELL**2 // 4)
+        self.varied = (spreads > self.gauge.faintest**2) & (
+            as_cells(valid[None])[0].sum(axis=1)[places] > CELL**2 // 4
+        )
         """The cells that could show noise."""
         bands = self.reading.variances.reshape(len(spreads), 3, -1)
         self._bands = bands[:, : len(planes)]
-        self._noise_shares = _pixel_variances(self._bands) / spreads.clip(1e-30)
+        self._spreads = spreads
         bands += stabiliser.granularity(means.mean(axis=0))[:, None, None]
         self.variances = _pixel_variances(self._bands)
 
@@ -72,16 +85,21 @@ class Findings:
             bands[:] = levels
         return np.sqrt(bands)
 
-    def by_value(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """For some varied cells: each channel's mean, the noise's variance over `contrast`², and a weight."""
+    def by_value(self, *, as_seen: bool = False) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """For some varied cells: each channel's mean, the noise's variance, and a weight that favours flat ones.
+
+        The reader leans towards the image's typical level, which flattens a steep law. With `as_seen`, the
+        noise is taken to be white, and is measured at the finest frequencies.
+        """
+        variances, weights = self.variances, (self.variances / self._spreads.clip(1e-30)).clip(0.1, 1)
+        if as_seen:
+            coarse, fine = (
+                luma_energies(self._described, rings).ravel() for rings in (COARSE_RINGS, FINE_RINGS)
+            )
+            variances, weights = np.exp(fine), np.exp(2 * (fine - coarse).clip(-3, 0))
         chosen = np.flatnonzero(self.varied)
         chosen = chosen[:: len(chosen) // _CELLS_FOR_A_LAW | 1]
-        cells = as_cells(_stacked(self.sample.planes))[:, self._places[chosen]].astype(float)
-        valid, shares = self._valid[chosen], self._noise_shares[chosen]
-        cells = np.where(valid, cells, 0)
-        # The share of a cell's variance that is noise is much the same before and after stabilising.
-        variances = shares * (cells / self.sample.contrast).var(axis=2, where=valid).mean(axis=0)
-        return cells.mean(axis=2, where=valid), variances.clip(1e-12), shares.clip(0.1, 1)
+        return self.means[:, chosen], variances[chosen].astype(float), weights[chosen]
 
     @cached_property
     def _typical(self) -> float:

@@ -6,7 +6,7 @@ import numpy as np
 
 from denoise._kernels.filters import correlate
 from denoise.noise import network
-from denoise.noise.cells import coarse_energies
+from denoise.noise.cells import COARSE_RINGS, luma_energies
 
 REACH = sum(network.DILATIONS) + 1
 """In cells."""
@@ -35,7 +35,7 @@ def read(cells: np.ndarray, context: Context | None = None) -> Reading:
     # Fine grass can pass for white noise. So where there is coarse texture too, a level that no flat part
     # of the image bears out is doubted, unless it is far beyond them all.
     level = logs[..., 0, -2]
-    excess = np.pad(coarse_energies(cells) - level, [(0, 0), (1, 1), (1, 1)], "edge")
+    excess = np.pad(luma_energies(cells, COARSE_RINGS) - level, [(0, 0), (1, 1), (1, 1)], "edge")
     texture = correlate(excess, np.full((3, 3), 1 / 9))
     is_white = traits[..., network.TRAITS.index("white")] > 0.5
     if context is None:

@@ -39,25 +39,14 @@ def survey(sample: Sample, pool: Pool) -> Survey | None:
     """None where too little of the sample could show noise."""
     if (found := read_sample(sample, pool)) is None:
         return None
-    is_drawing, developed = found.has("drawn"), found.has("developed")
+    # Without colour, a camera's noise is too like an instrument's to risk moving the mean for it.
+    is_drawing, developed = found.has("drawn"), len(sample.planes) == 3 and found.has("developed")
     clipped = sample.piles if found.has("clipped") else UNCLIPPED
     curve = measured_curve(found.means[:, found.counted], found.variances[found.counted])
-
-    def evened(law: BrightnessCurve, values: np.ndarray) -> Findings:
-        gains, overall = law.normalised(values)
-        return Findings(sample, Stabiliser(overall * sample.contrast, sample.centre, gains), pool)
-
     # A camera's tone curve leaves no simple law, and the map follows its noise well enough.
-    if not (developed or is_drawing):
-        values = found.means[:, found.varied]
-        if law := physical_curve(*found.by_value(), proven=False):
-            # Noise is read better once it is nearly even, so the law is fitted twice.
-            law = physical_curve(*evened(law, values).by_value(), proven=True) or law
-        elif found.has("white") and clipped == UNCLIPPED and len(whole := sample.some_whole_cells) >= 16:
-            law = curve_from_skew(whole, sample.contrast)
-        if law:
-            found = evened(law, values)
-            curve = found.stabiliser.curve
+    if not (developed or is_drawing) and (law := _law(found, clipped != UNCLIPPED)):
+        curve, overall = law.normalised(found.means[:, found.varied])
+        found = Findings(sample, Stabiliser(overall * sample.contrast, sample.centre, curve), pool)
     spectrum = found.spectrum()
     noise, zoom = Noise(found.stabiliser.sigma * spectrum, curve, clipped, developed), Noise(spectrum).sigma
     stabiliser = replace(found.stabiliser, zoom=zoom).unbiased(*sample.cells)
@@ -70,3 +59,15 @@ def read_sample(sample: Sample, pool: Pool) -> Findings | None:
         return None
     found = Findings(sample, Stabiliser(sample.contrast, sample.centre), pool)
     return found if found.varied.sum() >= _FEWEST_CELLS else None
+
+
+def _law(found: Findings, is_clipped: bool) -> BrightnessCurve | None:
+    """How the noise follows the value, with gains in units of the sample's contrast."""
+    is_white, cells = found.has("white"), found.sample.some_whole_cells
+    if law := physical_curve(*found.by_value(), proven=False):
+        return physical_curve(*found.by_value(as_seen=True), proven=True) if is_white else law
+    return (
+        curve_from_skew(cells, found.sample.contrast)
+        if is_white and not is_clipped and len(cells) >= 16
+        else None
+    )

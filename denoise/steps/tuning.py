@@ -23,7 +23,8 @@ class Tuning:
     @classmethod
     def choose(cls, noise: Noise, span: float, strengths: np.ndarray, preset: Preset) -> "Tuning":
         level = 255 * noise.sigma * max(strengths[0], 1) / max(span, noise.sigma)
-        case: Case = "camera" if not noise.is_white else "grey" if len(strengths) == 1 else "color"
+        white: Case = "grey" if len(strengths) == 1 else "color"
+        case: Case = white if noise.is_white else "camera" if noise.developed else "grain"
         return cls(noise, level, strengths, preset, preset.recipe(case, level))
 
     def deviations(self, size: int, scale: int) -> np.ndarray:
