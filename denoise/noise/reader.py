@@ -10,15 +10,16 @@ from denoise.noise.cells import COARSE_RINGS, luma_energies
 
 REACH = sum(network.DILATIONS) + 1
 """In cells."""
-_FEWEST_FLAT_CELLS = 12
+_FEWEST_FLAT_CELLS = 8
+_TONES = np.linspace(0, 1, 21)
 
 
 class Context(NamedTuple):
     """What a cell's reading takes from the rest of the image. With this in hand, reading is local."""
 
     pools: tuple[network.Pooled, ...]
-    ceiling: float
-    """The log of a variance that white noise rarely passes where the picture is flat."""
+    ceilings: np.ndarray
+    """For each of `_TONES`, the log of a variance that white noise rarely passes in flat cells."""
 
 
 class Reading(NamedTuple):
@@ -39,10 +40,15 @@ def read(cells: np.ndarray, context: Context | None = None) -> Reading:
     texture = correlate(excess, np.full((3, 3), 1 / 9))
     is_white = traits[..., network.TRAITS.index("white")] > 0.5
     if context is None:
-        flat = level[is_white & (np.abs(texture) < 0.2)]
-        context = Context(
-            pools, float(np.quantile(flat, 0.85)) if len(flat) >= _FEWEST_FLAT_CELLS else np.inf
-        )
-    over = (level - context.ceiling).clip(0)
+        is_flat = is_white & (np.abs(texture) < 0.2)
+        context = Context(pools, _ceilings(level[is_flat], cells[..., -1][is_flat]))
+    over = (level - np.interp(cells[..., -1], _TONES, context.ceilings).astype(np.float32)).clip(0)
     doubt = is_white * (texture * 4 - 0.4).clip(0, 1) / (1 + (over / 2) ** 4)
     return Reading(np.exp((logs - (doubt * over)[..., None, None]).clip(-60, 60)), traits, context)
+
+
+def _ceilings(levels: np.ndarray, tones: np.ndarray) -> np.ndarray:
+    """Photon noise rises with brightness, so only flat cells that are at least as bright set a tone's."""
+    brighter = (levels[tones >= tone] for tone in _TONES)
+    found = [np.quantile(some, 0.85) if len(some) >= _FEWEST_FLAT_CELLS else 100 for some in brighter]
+    return np.maximum.accumulate(found)
