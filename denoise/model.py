@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from denoise.execute.blocks import Block, as_dask_array
 from denoise.execute.pool import Pool, side_by_side, worker_count
 from denoise.execute.tiles import TILE
+from denoise.image.color import CHANNELS_IN_WORDS
 from denoise.image.image import Image
 from denoise.image.layout import Layout, as_array
 from denoise.image.lazy import is_lazy
@@ -285,7 +286,7 @@ def _as_dictionary(dictionary: Dictionary | str | os.PathLike[str], channels: in
             "give atoms their patch shape, as in Dictionary(ksvd.components_, (8, 8))"
         )
     if dictionary.channels != channels:
-        held, needed = ("colour", "grey") if channels == 1 else ("grey", "colour")
+        held, needed = CHANNELS_IN_WORDS[dictionary.channels], CHANNELS_IN_WORDS[channels]
         raise ValueError(
             f"the dictionary is for {held} images, but this one is {needed}; learn one from {needed} images"
         )

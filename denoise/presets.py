@@ -9,9 +9,12 @@ from typing import Literal, NamedTuple, get_args
 from denoise.sparse.dictionary import MAX_ATOMS, MAX_SIDE
 from denoise.sparse.ksvd import Update
 
-Case = Literal["grey", "color", "grain", "camera"]
-"""White noise on a grey or a colour image, or correlated noise on either. A "camera" recipe serves any of
-that, and a "grain" recipe only what has not been through a camera's processing."""
+Case = Literal["grey", "color", "mosaic", "grain", "camera"]
+"""White noise on a grey or a colour image or a raw file's mosaic, or correlated noise. A "camera" recipe
+serves any of that, and a "grain" recipe only what has not been through a camera's processing."""
+
+
+_STAND_INS = {"grain": "camera", "mosaic": "color"}
 
 
 class Round(NamedTuple):
@@ -115,7 +118,7 @@ class Preset:
     """How to learn and denoise. Change a copy with `dataclasses.replace(PRESETS["best"], ...)`."""
 
     recipes: tuple[Recipe, ...]
-    """The first that fits the noise is used."""
+    """The first that fits the noise is used. One for colour serves a mosaic too."""
     iterations: int
     """Of K-SVD; 0 keeps the overcomplete DCT."""
     training_patches: int
@@ -189,7 +192,7 @@ class Preset:
 
     def recipe(self, case: Case, level: float) -> Recipe:
         for recipe in self.recipes:
-            if recipe.case in (case, "camera" if case == "grain" else case) and level <= recipe.up_to:
+            if recipe.case in (case, _STAND_INS.get(case)) and level <= recipe.up_to:
                 return recipe
         raise ValueError(f"the preset has no recipe for {case} noise of level {level:.3g}; add one")
 
@@ -224,6 +227,8 @@ PRESETS: Mapping[str, Preset] = MappingProxyType({
         Recipe("grey",   ANY, 7, 2, 1.11, 3, 1, (
             Round( 8, 16, 16, 7,  0.47,  1.07, 0.35),
             Round( 7, 16,  8, 6, -0.80, -0.17, 0.41))),
+        Recipe("mosaic", ANY, 7, 3, 0.92, 8, 1, (
+            Round( 7, 16, 16, 6,  0.50,  0.15, 0.20),)),
         Recipe("color",  ANY, 7, 2, 0.92, 7, 1, (
             Round( 8, 16, 16, 6,  0.42,  0.19, 0.46),)),
         Recipe("grain",  ANY, 7, 3, 1.04, 3, 2, (
@@ -248,6 +253,9 @@ PRESETS: Mapping[str, Preset] = MappingProxyType({
             Round(11, 32, 24, 6,  0.90,  1.56, 0.22, True),
             Round( 6, 32, 24, 4,  0.36,  0.63, 0.46),
             Round( 8, 32, 24, 6, -0.32, -0.15, 0.19))),
+        Recipe("mosaic", ANY, 7, 2, 0.92, 8, 1, (
+            Round( 7, 32, 16, 7,  2.00,  1.15, 0.25, True),
+            Round( 5, 32, 16, 5,  0.20,  0.05, 0.23))),
         Recipe("color",  ANY, 7, 2, 0.93, 6, 2, (
             Round( 9, 32, 16, 6,  1.22,  1.75, 0.52, True),
             Round( 4, 32, 16, 4,  0.78,  0.25, 0.80),
@@ -283,6 +291,10 @@ PRESETS: Mapping[str, Preset] = MappingProxyType({
             Round( 7, 32, 24, 3, -0.36,  1.11, 0.26, True),
             Round( 6, 32, 24, 3, -0.44,  0.26, 0.41),
             Round( 9, 32, 32, 3, -0.48, -0.08, 0.11))),
+        Recipe("mosaic", ANY, 7, 1, 0.92, 8, 1, (
+            Round( 7, 32, 24, 4,  2.20,  1.30, 0.22, True),
+            Round( 4, 32, 24, 3,  0.50,  0.35, 0.20),
+            Round( 6, 32, 24, 3, -0.50, -0.03, 0.10))),
         Recipe("color",  ANY, 7, 1, 0.97, 6, 2, (
             Round( 9, 32, 16, 4,  0.63,  1.53, 0.87, True),
             Round( 4, 32, 16, 3, -0.30,  0.78, 0.38),

@@ -9,6 +9,7 @@ from dataclasses import asdict
 from typing import Any
 
 from denoise.cli import terminal
+from denoise.files.extras import install_hint
 from denoise.jobs.job import Outcome
 from denoise.jobs.levels import sum_up
 from denoise.jobs.plan import Plan
@@ -100,4 +101,6 @@ def _close(plan: Plan, counts: Counter[str], seconds: float) -> None:
     if plan.earlier_results:
         terminal.notice(f"Earlier results (*.denoised.*) not taken as inputs: {plan.earlier_results}.")
     if plan.raw_files:
-        terminal.notice(f"Camera raw files passed over: {plan.raw_files}. Develop them to 16-bit TIFF first.")
+        terminal.notice(
+            f"Camera raw files passed over: {plan.raw_files}. To take them, {install_hint('raw')}"
+        )

@@ -11,6 +11,7 @@ from denoise.files import appearance
 from denoise.files.atomic import atomic_write
 from denoise.files.errors import FileError, reason
 from denoise.files.exif import with_orientation
+from denoise.files.negatives import as_developed
 from denoise.files.orientation import to_upright
 from denoise.files.palettes import with_colors
 from denoise.files.picture import Color, Picture
@@ -93,6 +94,7 @@ class Conversion:
         return replace(picture, metadata=metadata)
 
     def _fit(self, picture: Picture, changes: _Changes) -> Picture:
+        picture = picture if self.format.is_raw else as_developed(picture)
         picture = _for_other_depth(picture, self.format) if changes.is_requantised else picture
         picture = _indexed_if_possible(
             picture, self.format, self.same_format, picture.pixels.dtype.kind == "f"
@@ -129,6 +131,12 @@ def plan_conversion(
 ) -> Conversion:
     """Check that `format` can hold the source's frames and values, or raise `FileError`."""
     same_format = format.module == source.format.module
+    if format.is_raw and not source.pictures[0].is_raw:
+        raise FileError(path, f"only a camera raw file can become a DNG; {_ADVICE}")
+    if source.pictures[0].is_raw and as_float:
+        raise FileError(path, "a raw file is written in 16 bits; leave out ", Option("dtype"))
+    if not format.is_raw:
+        source = replace(source, pictures=tuple(as_developed(each, blank=True) for each in source.pictures))
     frames = sum(picture.frame_count for picture in source.pictures)
     if as_float and format.depths:
         raise FileError(path, f"{format.name} cannot hold float32 values; write a .tif or .npy file instead")
@@ -149,7 +157,7 @@ def _plan(
     picture: Picture, path: Path, format: Format, same_format: bool, as_float: bool, depth: int | None
 ) -> _Changes:
     had_palette = picture.palette is not None
-    if depth and picture.pixels.dtype.kind == "u" and picture.white == 2**depth - 1:
+    if picture.is_raw or (depth and picture.pixels.dtype.kind == "u" and picture.white == 2**depth - 1):
         depth = None
     if depth and picture.metadata.gaps and not had_palette:
         raise FileError(path, "its no-data value would not survive; leave out ", Option("depth"))

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from denoise.files import exif, xmp
 from denoise.files.orientation import cut
-from denoise.files.picture import Picture
+from denoise.files.picture import Metadata, Picture
 from denoise.files.table import Format
 from denoise.image.region import Region
 
@@ -14,12 +14,17 @@ def crop_picture(picture: Picture, region: Region, format: Format) -> Picture:
     if region == picture.bounds:
         return picture
     picture = replace(picture, pixels=cut(picture.pixels, region))
-    metadata = picture.metadata
+    metadata = for_a_part(picture.metadata)
     if metadata.exif:
         metadata = replace(metadata, exif=exif.with_size(metadata.exif, picture.size))
-    if metadata.xmp and (packet := xmp.without_regions(metadata.xmp)) != metadata.xmp:
-        metadata = replace(metadata, xmp=packet).losing(["regions marked in XMP"])
     if metadata.native and (without_places := getattr(format.codec(), "without_places", None)):
         native, names = without_places(metadata.native)
         metadata = replace(metadata, native=native).losing(names)
     return replace(picture, metadata=metadata)
+
+
+def for_a_part(metadata: Metadata) -> Metadata:
+    """Without the places that XMP marks in the whole picture."""
+    if metadata.xmp and (packet := xmp.without_regions(metadata.xmp)) != metadata.xmp:
+        return replace(metadata, xmp=packet).losing(["regions marked in XMP"])
+    return metadata

@@ -10,3 +10,7 @@ def install_hint(extra: str) -> str:
 
 def has_dask() -> bool:
     return all(find_spec(name) for name in ("dask", "distributed", "zarr"))
+
+
+def has_rawpy() -> bool:
+    return find_spec("rawpy") is not None

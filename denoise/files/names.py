@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from denoise.files.errors import FileError
-from denoise.files.table import BY_SUFFIX, is_zarr
+from denoise.files.extras import has_rawpy
+from denoise.files.table import BY_SUFFIX, RAW_SUFFIXES, is_zarr
 from denoise.notices import Option
 
 OUTPUT_MARK = ".denoised"
@@ -59,7 +60,7 @@ def is_folder(path: str | os.PathLike[str]) -> bool:
 
 
 def is_image(path: Path) -> bool:
-    return path.suffix.lower() in BY_SUFFIX
+    return has_rawpy() if path.suffix.lower() in RAW_SUFFIXES else path.suffix.lower() in BY_SUFFIX
 
 
 def is_output(path: Path) -> bool:

@@ -14,6 +14,7 @@ class ReadOptions:
     axes: str | None = None  # for TIFF, NumPy and Zarr files
     lazy: bool = False  # whether a large TIFF or a Zarr array may stay on disk, as a Dask array
     class_maps: bool = False  # whether a palette image that looks like one keeps its indexes
+    sensor: bool = False  # whether a raw file gives its sensor's planes, and is not developed
 
     def check_size(self, pixels: float, remedy: str | Notice = "") -> None:
         """Refuse a header's claim before any memory is spent on it."""

@@ -10,8 +10,8 @@ from denoise.image.gaps import Gaps
 from denoise.image.region import Region
 from denoise.notices import Notice
 
-Color = Literal["grey", "rgb", "cmyk"]
-COLOR_SAMPLES = {"grey": 1, "rgb": 3, "cmyk": 4}
+Color = Literal["grey", "rgb", "cmyk", "mosaic"]  # the last is a sensor's four planes: R, G, B, G
+COLOR_SAMPLES = {"grey": 1, "rgb": 3, "cmyk": 4, "mosaic": 4}
 
 
 @dataclass(frozen=True)
@@ -60,6 +60,7 @@ class Picture:
     maximum: int | None = None  # the top of the nominal range, where that is not the dtype's
     frame_axes: str = ""
     palette: np.ndarray | None = None  # RGB or RGBA rows, if the pixels are the numbers of classes
+    is_raw: bool = False  # whether the pixels are a sensor's planes, which `negatives.py` can develop
     metadata: Metadata = field(default_factory=Metadata)
 
     @classmethod

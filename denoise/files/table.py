@@ -10,7 +10,8 @@ from types import ModuleType
 from typing import Literal
 
 from denoise.files.errors import FileError, reason
-from denoise.files.extras import has_dask, install_hint
+from denoise.files.exif import entries
+from denoise.files.extras import has_dask, has_rawpy, install_hint
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,10 @@ class Format:
         """Whether it keeps a picture's values, and not its look."""
         return self.name in ("NumPy", "Zarr")
 
+    @property
+    def is_raw(self) -> bool:
+        return self.module == "raw"
+
     def codec(self) -> ModuleType:
         return import_module(f"denoise.files.formats.{self.module}")
 
@@ -50,6 +55,8 @@ _PRINT = ("grey", "rgb", "cmyk")
 _PNM = Format("PNM", "pnm", (".pnm",), rb"P[1-6]\s", (8, 16), alpha=False, frames="one")
 # A folder has no first bytes.
 ZARR = Format("Zarr", "zarr", (".zarr",), rb"(?!)", depths=(), colors=_PRINT, metadata=("gaps",))
+# Its first bytes are a TIFF's.
+DNG = Format("DNG", "raw", (".dng",), rb"(?!)", (16,), ("grey", "rgb", "mosaic"), metadata=_PHOTO)
 
 # fmt: off
 FORMATS = (
@@ -72,14 +79,16 @@ FORMATS = (
     replace(_PNM, name="PPM", suffixes=(".ppm",), colors=("rgb",)),
     Format("NumPy", "npy", (".npy",), rb"\x93NUMPY", depths=(), colors=_PRINT),
     ZARR,
+    DNG,
 )
-RAW_SUFFIXES = frozenset({
-    ".3fr", ".arw", ".cr2", ".cr3", ".crw", ".dcr", ".dng", ".erf", ".gpr", ".iiq", ".kdc", ".mef", ".mos",
+_MAKERS_RAW = replace(DNG, name="camera raw", suffixes=(
+    ".3fr", ".arw", ".cr2", ".cr3", ".crw", ".dcr", ".erf", ".fff", ".gpr", ".iiq", ".kdc", ".mef", ".mos",
     ".mrw", ".nef", ".nrw", ".orf", ".pef", ".raf", ".raw", ".rw2", ".rwl", ".sr2", ".srf", ".srw", ".x3f",
-})
+))
 # fmt: on
 BY_SUFFIX = {suffix: format for format in FORMATS for suffix in format.suffixes}
-RAW_ADVICE = "is a camera raw file; develop it to a 16-bit TIFF first, and denoise that"
+RAW_SUFFIXES = frozenset({*DNG.suffixes, *_MAKERS_RAW.suffixes})
+_DNG_VERSION = 50706
 
 
 def is_zarr(path: str | os.PathLike[str]) -> bool:
@@ -102,18 +111,31 @@ def identify(path: Path) -> Format:
         raise FileError(
             path, f"cannot be opened ({reason(error)}); check its name and permissions"
         ) from error
-    if path.suffix.lower() in RAW_SUFFIXES:
-        raise FileError(path, RAW_ADVICE)
     if not head:
         raise FileError(path, "is empty; copy or export it again")
-    for format in FORMATS:
-        if re.match(format.signature, head, re.DOTALL):
-            return _installed(format, path)
+    format = next((each for each in FORMATS if re.match(each.signature, head, re.DOTALL)), None)
+    is_tiff = format is not None and format.name == "TIFF"
+    if is_tiff and _is_dng(path):
+        format = DNG
+    elif (is_tiff or format is None) and path.suffix.lower() in RAW_SUFFIXES:  # makers have no mark in common
+        format = DNG if path.suffix.lower() in DNG.suffixes else _MAKERS_RAW
+    if format:
+        return _installed(format, path)
     raise FileError(path, "is not an image in a supported format; export it as TIFF, PNG or JPEG")
+
+
+def _is_dng(path: Path) -> bool:
+    with path.open("rb") as file:
+        head = file.read(8)
+        file.seek(int.from_bytes(head[4:], "little" if head.startswith(b"II") else "big"))
+        first = head[:4] + b"\0\0\0\x08"[:: -1 if head.startswith(b"II") else 1] + file.read(2**13)
+    return b"*" in head[:4] and _DNG_VERSION in dict(entries(first))
 
 
 def format_for_output(path: Path) -> Format:
     """The format that an output's suffix asks for."""
+    if path.suffix.lower() in _MAKERS_RAW.suffixes:
+        raise FileError(path, "only cameras write this format; end the name in .dng")
     if path.suffix.lower() not in BY_SUFFIX:
         suffixes = ", ".join(format.suffixes[0] for format in FORMATS)
         raise FileError(path, f"has no image suffix; end the name in one of {suffixes}, or in / for a folder")
@@ -123,6 +145,8 @@ def format_for_output(path: Path) -> Format:
 def _installed(format: Format, path: Path) -> Format:
     if format.name == "HEIC" and find_spec("pillow_heif") is None:
         raise FileError(path, f"HEIC needs an extra package; {install_hint('heic')}")
+    if format.is_raw and not has_rawpy():
+        raise FileError(path, f"raw files need an extra package; {install_hint('raw')}")
     if format is ZARR and not has_dask():
         raise FileError(path, f"Zarr needs extra packages; {install_hint('dask')}")
     return format

@@ -58,6 +58,11 @@ def without_regions(xmp: bytes) -> bytes:
     return _without(xmp, rb"mwg-rs:Regions|MP:RegionInfo|Iptc4xmpExt:ImageRegion|GPano:\w+")
 
 
+def without_edits(xmp: bytes) -> bytes:
+    """Remove a raw editor's settings, which it would apply again to a developed picture."""
+    return _without(xmp, rb"(?:crs|darktable):\w+")
+
+
 def without_extension(xmp: bytes) -> bytes:
     """Remove the pointer to a JPEG file's second packet."""
     return _without(xmp, rb"\w+:HasExtendedXMP")

@@ -1,28 +1,32 @@
-"""The opponent colour space: luma and two colour differences."""
+"""The opponent colour space: luma and two colour differences. A mosaic also has that of its two greens."""
 
 import numpy as np
 
+_GREEN = 2**0.5  # Of grey light, a sensor's green sees twice as much: √2 times as many noise deviations.
+_RGB = [[1, 1, 1], [1, 0, -1], [1, -2, 1]]
+_RGBG = [[1, _GREEN, 1, _GREEN], [1, 0, -1, 0], [_GREEN, -1, _GREEN, -1], [0, 1, 0, -1]]
 # Orthonormal, so that white noise stays white and keeps its deviation.
-TO_OPPONENT = np.array([[1, 1, 1], [1, 0, -1], [1, -2, 1]]) / np.sqrt([[3], [2], [6]])
-OPPONENT_NAMES = ("luma", "red-blue", "magenta-green")
+_TO_OPPONENT = {
+    len(rows): rows / np.linalg.norm(rows, axis=1, keepdims=True) for rows in map(np.array, (_RGB, _RGBG))
+}
+OPPONENT_NAMES = ("luma", "red-blue", "magenta-green", "green-green")
+CHANNELS_IN_WORDS = {1: "grey", 3: "colour", 4: "Bayer raw"}
 
 
 def to_opponent(planes: np.ndarray) -> np.ndarray:
-    """Convert RGB along the first axis. A single grey plane is returned as it is."""
-    return _mix(TO_OPPONENT, planes)
+    """Convert RGB or a mosaic's planes along the first axis. A single grey plane is returned as it is."""
+    return planes if len(planes) == 1 else _mix(_TO_OPPONENT[len(planes)], planes)
 
 
 def from_opponent(planes: np.ndarray) -> np.ndarray:
-    return _mix(TO_OPPONENT.T, planes)
+    return planes if len(planes) == 1 else _mix(_TO_OPPONENT[len(planes)].T, planes)
 
 
 def _mix(matrix: np.ndarray, planes: np.ndarray) -> np.ndarray:
-    if len(planes) == 1:
-        return planes
     mixed = np.empty(planes.shape, planes.dtype)
     # Plain arithmetic rounds alike at every position in an array, which a matrix product does not.
-    for target, (a, b, c) in zip(mixed, matrix.astype(planes.dtype), strict=True):
-        np.multiply(planes[0], a, out=target)
-        target += b * planes[1]
-        target += c * planes[2]
+    for target, weights in zip(mixed, matrix.astype(planes.dtype), strict=True):
+        np.multiply(planes[0], weights[0], out=target)
+        for plane, weight in zip(planes[1:], weights[1:], strict=True):
+            target += weight * plane
     return mixed

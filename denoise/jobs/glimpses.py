@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from denoise.files.appearance import first_as_seen, visible_profile
+from denoise.files.negatives import as_developed
 from denoise.files.orientation import to_upright
 from denoise.files.picture import Picture
 from denoise.image.lazy import load
@@ -36,7 +37,7 @@ def glimpse_of(noisy: Picture, denoised: Picture, entries: int) -> Glimpse | Non
 
 
 def _upright_frame(picture: Picture) -> Picture:
-    first = picture.first_frame()
+    first = as_developed(picture).first_frame()
     return replace(first, pixels=to_upright(first.pixels, picture.metadata.orientation))
 
 

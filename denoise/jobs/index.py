@@ -6,9 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from denoise.files import atomic_write, check_writable, read_image
-from denoise.files.orientation import stored_region
 from denoise.files.table import identify
-from denoise.image.region import Region
 from denoise.jobs.glimpses import glimpse_of
 from denoise.jobs.job import Job, Outcome
 from denoise.jobs.levels import sum_up
@@ -46,9 +44,8 @@ def _looked_at(job: Job, outcome: Outcome) -> Outcome:
     with suppress(ValueError, MemoryError):  # it was skipped, so its entry can do without
         format = identify(job.output)
         source = read_source(job.source, options, format)
-        picture, crop = source.pictures[0], options.crop and Region.from_crop(*options.crop)
-        region = crop and stored_region(crop, picture.size, picture.metadata.orientation)
-        before = cropped(replace(source, pictures=(picture,)), [region], options, format).pictures[0]
+        picture = source.pictures[0]
+        before = cropped(replace(source, pictures=(picture,)), options, format)[1].pictures[0]
         after = read_image(job.output, replace(read_options(options), lazy=True)).pictures[0]
         outcome = replace(outcome, glimpse=glimpse_of(before, after, job.index_entries))
         models = fit_picture(picture, options, no_progress, lambda notice: None)

@@ -11,7 +11,7 @@ import numpy as np
 from denoise.files import FileError, atomic_write, check_writable
 from denoise.files.conversion import plan_conversion
 from denoise.files.errors import reason
-from denoise.files.orientation import stored_region
+from denoise.files.negatives import as_developed
 from denoise.files.provenance import line_for
 from denoise.files.spool import scratch_beside
 from denoise.files.table import Format, format_for_output, identify
@@ -105,8 +105,7 @@ def _process(job: Job, cluster: DaskCluster | None, cleanup: ExitStack, progress
     check_outputs(job)
     source = read_source(job.source, options, format)
     crop = options.crop and Region.from_crop(*options.crop)
-    regions = [crop and stored_region(crop, each.size, each.metadata.orientation) for each in source.pictures]
-    before = cropped(source, regions, options, format)
+    regions, before = cropped(source, options, format)
     conversion = plan_conversion(
         before, job.output, format, as_float=bool(options.dtype), depth=options.depth
     )
@@ -118,7 +117,7 @@ def _process(job: Job, cluster: DaskCluster | None, cleanup: ExitStack, progress
     if options.quality and not format.lossy:
         notices.append(Notice(Option("quality"), f" has no effect on {format.name}"))
     reference = options.reference and Reference.load(
-        options.reference, source.pictures[0], read_options(options)
+        options.reference, as_developed(source.pictures[0], blank=True), read_options(options)
     )
 
     # Only now, so that a refusal loads no numba.
@@ -126,7 +125,11 @@ def _process(job: Job, cluster: DaskCluster | None, cleanup: ExitStack, progress
 
     # An output with more levels than the input keeps what rounding would lose.
     dtypes = [
-        np.dtype(np.float32 if options.dtype or changes.is_finer else each.pixels.dtype)
+        np.dtype(
+            np.float32
+            if options.dtype or changes.is_finer or (each.is_raw and each.white < 2**15)
+            else each.pixels.dtype
+        )
         for each, changes in zip(before.pictures, conversion.changes, strict=True)
     ]
     size = sum(
@@ -139,9 +142,13 @@ def _process(job: Job, cluster: DaskCluster | None, cleanup: ExitStack, progress
     for picture, region, noisy, dtype in zip(source.pictures, regions, before.pictures, dtypes, strict=True):
         models.append(fit_picture(picture, options, progress, notices.append))
         levels += noise_levels(picture, models[-1], options)
-        place = wrapped(picture, region or picture.bounds)
+        place = wrapped(picture, region)
         results.append(denoise_picture(*place, noisy, models[-1], options, dtype, progress, cluster, scratch))
-    scores = reference.score(source.pictures[0], results[0], crop) if reference else None
+    scores = (
+        reference.score(as_developed(source.pictures[0]), as_developed(results[0]), crop)
+        if reference
+        else None
+    )
     page = glimpse = None
     if job.index_entries:
         from denoise.jobs.glimpses import glimpse_of
@@ -153,7 +160,7 @@ def _process(job: Job, cluster: DaskCluster | None, cleanup: ExitStack, progress
 
         picture = source.pictures[0]
         page = report_page(
-            job.source, picture, regions[0] or picture.bounds, before.pictures[0], results[0],
+            job.source, picture, regions[0], before.pictures[0], results[0],
             models[0], levels[0], options, _for_whole_picture(job, format), format,
         )  # fmt: skip
     elif options.report:
@@ -197,12 +204,16 @@ def can_hold(format: Format, options: Options) -> bool:
 def _for_whole_picture(job: Job, format: Format) -> Options:
     """The options that give this job's output, uncropped, under its usual name."""
     own, typed = identify(job.source), job.typed or job.options
-    is_usual = format.name == (own.name if can_hold(own, typed) else "TIFF")
+    is_usual = format.name == ("TIFF" if not can_hold(own, typed) else "DNG" if own.is_raw else own.name)
     suffix = None if is_usual else format.suffixes[0].removeprefix(".")
     return replace(typed, crop=None, reference=None, report=None, format=suffix)
 
 
 def check_outputs(job: Job) -> None:
+    if job.output.exists() and job.output.samefile(job.source) and identify(job.source).is_raw:
+        raise FileError(
+            job.source, "a raw file is never replaced; choose another name with ", Option("output")
+        )
     if not job.named_by_user:
         try:
             job.output.parent.mkdir(parents=True, exist_ok=True)

@@ -20,7 +20,7 @@ def learn_from_files(
     progress: Progress, notify: Callable[[Notice], None], refuse: Callable[[FileError], None],
 ) -> Dictionary | None:  # fmt: skip
     """Learn from the files that can be read, and save the result. None if there are none."""
-    how = replace(read_options(options), lazy=True)
+    how = replace(read_options(options), lazy=True, sensor=True)
     used: list[Path] = []
 
     def pictures() -> Iterator[Picture]:

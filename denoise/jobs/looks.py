@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from denoise.files.negatives import as_developed, raw_part
 from denoise.files.orientation import cut
 from denoise.files.picture import Picture
 from denoise.image.lazy import load
@@ -31,7 +32,16 @@ class Looks:
         self._unrounded: dict[tuple[tuple[float, float], Region], np.ndarray] = {}
 
     def draw(self, luma: float, color: float, region: Region) -> Picture:
-        """`region` is whole squares of `DITHER_BLOCK`, but for the picture's edges."""
+        """`region` of the developed picture is whole squares of `DITHER_BLOCK`, but for its edges."""
+        if not self._picture.is_raw:
+            return self._denoised(luma, color, region)
+        place, part = raw_part(self._picture, region)
+        around = place.aligned(DITHER_BLOCK).clip(self._picture.bounds)
+        return as_developed(
+            replace(part, pixels=self._denoised(luma, color, around).pixels[place.inside(around)])
+        )
+
+    def _denoised(self, luma: float, color: float, region: Region) -> Picture:
         assert region == region.aligned(DITHER_BLOCK).clip(self._picture.bounds)
         region, full = region.shifted(*self._place[:2]), (max(luma, 1), max(color, 1))
         unrounded = np.moveaxis(self._at_full_strength(full, region), -1, 0)

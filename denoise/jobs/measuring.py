@@ -5,9 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from denoise.files import FileError, atomic_write, read_image
-from denoise.files.orientation import cut, stored_region
+from denoise.files.negatives import place_of
+from denoise.files.orientation import cut
 from denoise.files.picture import Picture
-from denoise.image.region import Region
 from denoise.jobs.pictures import channel_groups, fit_picture
 from denoise.jobs.source import read_options
 from denoise.noise.model import NoiseModel
@@ -28,7 +28,7 @@ def measure_files(
     for number, path in enumerate(paths):
         progress("measuring", number / len(paths))
         try:
-            file = read_image(path, replace(read_options(options), lazy=True))
+            file = read_image(path, replace(read_options(options), lazy=True, sensor=True))
             noise = _measure(file.pictures[0], options)
             found.append((path, _like(noise, *found[0]) if found else noise))
         except InputError as error:
@@ -48,7 +48,8 @@ def measure_files(
 
 def _measure(picture: Picture, options: Options) -> NoiseModel:
     if options.crop:
-        region = stored_region(Region.from_crop(*options.crop), picture.size, picture.metadata.orientation)
+        region = place_of(options.crop, picture)
+        region = region.coarser() if picture.color == "mosaic" else region
         picture = replace(picture, pixels=cut(picture.pixels, region))
     models = fit_picture(picture, replace(options, strength=0), no_progress, lambda notice: None)
     if not any(model.noise.sigma for model in models):

@@ -6,6 +6,7 @@ import numpy as np
 
 from denoise.files.appearance import first_as_seen, visible_profile
 from denoise.files.formats.jpeg import as_decoded
+from denoise.files.negatives import as_developed, place_of
 from denoise.files.orientation import cut, stored_region, upright_pixels
 from denoise.files.picture import Picture
 from denoise.files.table import Format
@@ -32,16 +33,18 @@ def report_page(
     """
     model, orientation = models[0], picture.metadata.orientation
     looks = Looks(picture, models, options, denoised.pixels.dtype) if _has_looks(picture, models) else None
+    whole, shown = place_of(None, picture), place_of(options.crop, picture)
+    noisy, denoised = as_developed(noisy), as_developed(denoised)
 
     def draw(luma: float, color: float, window: Window) -> np.ndarray:
         assert looks
         inner = Region(window[0].start, window[1].start, window[0].stop, window[1].stop)
-        wanted = stored_region(inner, noisy.size, orientation).shifted(region.top, region.left)
+        wanted = stored_region(inner, noisy.size, orientation).shifted(shown.top, shown.left)
         # These squares are whole blocks of a JPEG too, which is coded here as the full picture will be.
-        around = wanted.aligned(DITHER_BLOCK).clip(picture.bounds)
+        around = wanted.aligned(DITHER_BLOCK).clip(whole)
         pixels = np.atleast_3d(first_as_seen(looks.draw(luma, color, around)))
         if format.name == "JPEG":
-            step = picture.white / 255
+            step = noisy.white / 255
             pixels = step * as_decoded(np.rint(pixels / step).clip(0, 255).astype(np.uint8), options.quality)
         return upright_pixels(cut(pixels, wanted.shifted(-around.top, -around.left)), orientation)
 
@@ -56,7 +59,7 @@ def report_page(
             round(options.strength * options.luma_strength, 9),
             round(options.strength * options.color_strength, 9),
         ),
-        len(model.noise.parts[0].spectrum) == 3,
+        len(model.noise.parts[0].spectrum) > 1,
         draw,
         lambda luma, color: command_line(source, with_strengths(typed, luma, color)),
         " ".join(notes),

@@ -58,7 +58,7 @@ def fit_picture(
         models.append(fit_model(image, replace(_layout(picture), groups=(group,)), options, report, noise))
         notices = models[-1].notices + (
             ()
-            if options.dtype or (options.depth or 0) > picture.white.bit_length()
+            if options.dtype or picture.is_raw or (options.depth or 0) > picture.white.bit_length()
             else models[-1].rounding_notices
         )
         for notice in notices if options.strength else ():  # else the noise does not matter
@@ -132,6 +132,8 @@ def _joined(image: Image, models: list[Model]) -> Image:
 
 
 def _layout(picture: Picture) -> Layout:
+    if picture.color == "mosaic":
+        return Layout(-1, 4, (slice(0, 4),))
     return Layout.split(-1, picture.pixels.shape[-1], rgb=picture.color == "rgb", alpha=picture.alpha)
 
 

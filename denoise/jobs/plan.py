@@ -33,7 +33,7 @@ class Plan:
     is_batch: bool
     jobs: list[Job] = field(default_factory=list)
     empty_folders: list[FileError] = field(default_factory=list)
-    raw_files: int = 0  # passed over in folders
+    raw_files: int = 0  # passed over in folders, for want of the extra
     earlier_results: int = 0  # passed over because of their names
     index: Path | None = None  # the page of a batch
 
@@ -97,7 +97,7 @@ def _sources(
         files = list(scan(path, recursive))
         if output is not None and path.resolve() in output.resolve().parents:
             files = [file for file in files if output.resolve() not in file.resolve().parents]
-        plan.raw_files += sum(file.suffix.lower() in RAW_SUFFIXES for file in files)
+        plan.raw_files += sum(file.suffix.lower() in RAW_SUFFIXES and not is_image(file) for file in files)
         images = [file for file in files if is_image(file) or is_folder(file)]
         plan.earlier_results += sum(map(is_output, images))
         images = [file for file in images if not is_output(file)]
@@ -112,13 +112,17 @@ def _target(source: Path, relative: Path, folder: Path | None, options: Options)
         name = f"{source.parent.name.removesuffix('.zarr')}.{source.name.removesuffix('.zarr')}.zarr"
         source, relative = source.parent.with_name(name), relative.with_name(name)
     stem, suffix = source.stem, source.suffix
-    if not is_image(source):
+    if is_raw := suffix.lower() in RAW_SUFFIXES:
+        suffix = suffix if suffix.lower() == ".dng" else ".dng"
+    elif not is_image(source):
         with suppress(FileError):  # the job will say what is wrong
             stem, suffix = source.name, identify(source).suffixes[0]
     if options.format:
         suffix = "." + options.format.removeprefix(".")
     elif suffix.lower() in BY_SUFFIX and not can_hold(BY_SUFFIX[suffix.lower()], options):
         suffix = ".tif"
+    if is_raw and _has_twin(source, suffix, options):
+        stem = source.name
     if stem.lower().endswith(".ome"):  # Bio-Formats knows these files by the double suffix
         stem, suffix = stem[:-4], stem[-4:] + suffix
     if options.crop:  # under the whole photo's name, a later batch would take it for done
@@ -126,6 +130,13 @@ def _target(source: Path, relative: Path, folder: Path | None, options: Options)
     if folder is None or _same_file((folder / relative).parent, source.parent):
         return source.parent / f"{stem}{OUTPUT_MARK}{suffix}"
     return folder / relative.parent / f"{stem}{suffix}"
+
+
+def _has_twin(raw: Path, suffix: str, options: Options) -> bool:
+    """Whether a file beside this one, such as the camera's JPEG, would get an output of the same name."""
+    rivals = {*BY_SUFFIX, *RAW_SUFFIXES} if options.format and suffix.lower() != ".dng" else {suffix.lower()}
+    rivals.discard(raw.suffix.lower())
+    return any(os.path.lexists(raw.with_suffix(each)) for rival in rivals for each in (rival, rival.upper()))
 
 
 def _check_targets(jobs: list[Job]) -> None:

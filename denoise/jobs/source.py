@@ -8,6 +8,7 @@ from pathlib import Path
 from denoise.files import read_image, windows
 from denoise.files.axes import check_axes
 from denoise.files.crops import crop_picture
+from denoise.files.negatives import place_of, raw_part
 from denoise.files.options import ReadOptions
 from denoise.files.picture import Picture
 from denoise.files.reading import ImageFile
@@ -26,7 +27,7 @@ def read_options(options: Options) -> ReadOptions:
 
 def read_source(path: Path, options: Options, format: Format) -> ImageFile:
     """Leave a large file on disk, unless the job needs all of it at once."""
-    how = replace(read_options(options), class_maps=options.sigma is None)
+    how = replace(read_options(options), class_maps=options.sigma is None, sensor=True)
     source = read_image(path, replace(how, lazy=True))
     if not any(is_lazy(picture.pixels) for picture in source.pictures):
         return source
@@ -36,19 +37,20 @@ def read_source(path: Path, options: Options, format: Format) -> ImageFile:
     return source
 
 
-def cropped(source: ImageFile, regions: list[Region | None], options: Options, format: Format) -> ImageFile:
-    """The noisy pixels that the output will stand for. Those that are to be streamed stay lazy."""
+def cropped(source: ImageFile, options: Options, format: Format) -> tuple[list[Region], ImageFile]:
+    """Where the noisy pixels lie that the output will stand for, and those. Any to be streamed stay lazy."""
     if not options.crop:
-        return source
-    pictures = [
-        crop_picture(picture, region or picture.bounds, source.format)
-        for picture, region in zip(source.pictures, regions, strict=True)
-    ]
+        return [each.bounds for each in source.pictures], source
+    regions = [place_of(options.crop, each) for each in source.pictures]
+    if source.format.is_raw:
+        region, part = raw_part(source.pictures[0], regions[0])
+        return [region], replace(source, pictures=(part,))
+    pictures = [crop_picture(*each, source.format) for each in zip(source.pictures, regions, strict=True)]
     is_large = sum(picture.pixels.nbytes for picture in pictures) > windows.LARGE
     if not (is_large and _can_stream(options, format)):
         _check_fits_memory(pictures, options)
         pictures = [replace(each, pixels=load(each.pixels, options.workers)) for each in pictures]
-    return replace(source, pictures=tuple(pictures))
+    return regions, replace(source, pictures=tuple(pictures))
 
 
 def _can_stream(options: Options, format: Format) -> bool:

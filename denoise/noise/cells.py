@@ -77,7 +77,7 @@ def describe(planes: np.ndarray, valid: np.ndarray, gauge: Gauge) -> np.ndarray:
     The result is (numbers, rows, columns). The last two numbers are the cell's level, the log of luma's
     energy at middle frequencies, and its tone, from 0 in the darkest cells to 1 in the brightest.
     """
-    inner = np.s_[..., RIM:-RIM, RIM:-RIM]
+    planes, inner = planes[:3], np.s_[..., RIM:-RIM, RIM:-RIM]  # A mosaic's second green is left out.
     cells, opponent = as_cells(planes[inner]), to_opponent(planes)
     grid = tuple(side // CELL for side in valid[inner].shape)
     floor, span = np.float32(gauge.faintest**2), np.float32(gauge.white - gauge.black)

@@ -58,9 +58,10 @@ class Findings:
         )
         """The cells that could show noise."""
         bands = self.reading.variances.reshape(len(spreads), 3, -1)
-        self._bands = bands[:, : len(planes)]
         self._spreads = spreads
         bands += stabiliser.granularity(means.mean(axis=0))[:, None, None]
+        # The difference of a mosaic's greens has the noise of the last colour difference.
+        self._bands = bands[:, np.arange(len(planes)).clip(max=2)]
         self.variances = _pixel_variances(self._bands)
 
     @cached_property

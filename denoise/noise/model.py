@@ -33,7 +33,7 @@ def band_shares(scale: int) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class Noise:
-    """The noise of the channels that are denoised together: one grey channel, or RGB as opponent colours."""
+    """The noise of the channels that are denoised together: grey, or RGB or a mosaic as opponent colours."""
 
     spectrum: np.ndarray
     """The deviation of an orthonormal transform's coefficient, by channel and frequency, in image units."""
@@ -143,7 +143,7 @@ class NoiseModel:
     def channel_names(self) -> tuple[str, ...]:
         if len(self.parts) > 1:
             return tuple(f"channel {index}" for index in range(len(self.parts)))
-        return OPPONENT_NAMES if len(self.parts[0].spectrum) == 3 else ("grey",)
+        return OPPONENT_NAMES[:count] if (count := len(self.parts[0].spectrum)) > 1 else ("grey",)
 
     def by_frequency(self) -> tuple[np.ndarray, np.ndarray]:
         """Frequencies in cycles per pixel, and each channel's deviation there. White noise gives σ at all."""

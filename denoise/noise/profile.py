@@ -60,7 +60,7 @@ def read(path: Path) -> tuple[list[dict[str, Any]], float | None]:
 
 
 def _names(channels: int) -> tuple[str, ...]:
-    return OPPONENT_NAMES if channels == 3 else ("grey",)
+    return OPPONENT_NAMES[:channels] if channels > 1 else ("grey",)
 
 
 def _parse(document: Any) -> tuple[list[dict[str, Any]], float | None]:
@@ -82,7 +82,8 @@ def _part(entry: Any, place: str) -> dict[str, Any]:
     flags = "developed", "is_sensor"
     _check_keys(entry, place.removeprefix(" of "), ["spectrum"], ("scale", "curve", "clipped", *flags))
     rows = entry["spectrum"]
-    names = _names(3 if isinstance(rows, dict) and rows.keys() & OPPONENT_NAMES else 1)
+    colours = rows.keys() & OPPONENT_NAMES if isinstance(rows, dict) else set()
+    names = _names(4 if OPPONENT_NAMES[3] in colours else 3 if colours else 1)
     _check_keys(rows, f'"spectrum"{place}', names)
     spectrum = np.array([_numbers(rows[name], f'"{name}"{place}', 0, len(FREQUENCIES)) for name in names])
     part = {"spectrum": spectrum * _number(entry.get("scale", 1), f'"scale"{place}', lowest=0), "curve": None}

@@ -1,7 +1,8 @@
 """Even out noise that follows the pixel's value, and undo that without bias."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -40,7 +41,9 @@ class Stabiliser:
         """The stabilised values, as float32. Invalid ones become 0."""
         if valid is not None and not valid.all():
             values = np.where(valid, values, np.array(self.centre).astype(values.dtype))
-        return self._byte_table.take(values) if values.dtype == np.uint8 else self._stabilise(values)
+        if values.dtype == np.uint8 or (values.dtype == np.uint16 and self.curve):
+            return (self._byte_table if values.dtype == np.uint8 else self._word_table).take(values)
+        return self._stabilise(values)
 
     def backward(self, denoised: np.ndarray) -> np.ndarray:
         """The true values whose stabilised noisy pixels have these means."""
@@ -87,6 +90,14 @@ class Stabiliser:
     @cached_property
     def _byte_table(self) -> np.ndarray:
         return self._stabilise(np.arange(256))
+
+    @cached_property
+    def _word_table(self) -> np.ndarray:
+        return self._stabilise(np.arange(2**16))
+
+    def __getstate__(self) -> dict[str, Any]:
+        # The tables are large, and are rebuilt where they are needed.
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def _stabilise(self, values: np.ndarray) -> np.ndarray:
         scaled = values.astype(np.float64)

@@ -39,8 +39,9 @@ def survey(sample: Sample, pool: Pool) -> Survey | None:
     """None where too little of the sample could show noise."""
     if (found := read_sample(sample, pool)) is None:
         return None
+    is_drawing = len(sample.planes) < 4 and found.has("drawn")  # A mosaic comes straight from a sensor.
     # Without colour, a camera's noise is too like an instrument's to risk moving the mean for it.
-    is_drawing, developed = found.has("drawn"), len(sample.planes) == 3 and found.has("developed")
+    developed = len(sample.planes) == 3 and found.has("developed")
     clipped = sample.piles if found.has("clipped") else UNCLIPPED
     curve = measured_curve(found.means[:, found.counted], found.variances[found.counted])
     # A camera's tone curve leaves no simple law, and the map follows its noise well enough.
@@ -64,7 +65,7 @@ def read_sample(sample: Sample, pool: Pool) -> Findings | None:
 def _law(found: Findings, is_clipped: bool) -> BrightnessCurve | None:
     """How the noise follows the value, with gains in units of the sample's contrast."""
     is_white, cells = found.has("white"), found.sample.some_whole_cells
-    if law := physical_curve(*found.by_value(), proven=False):
+    if law := physical_curve(*found.by_value(), proven=len(found.sample.planes) == 4):  # A mosaic has one.
         return physical_curve(*found.by_value(as_seen=True), proven=True) if is_white else law
     return (
         curve_from_skew(cells, found.sample.contrast)

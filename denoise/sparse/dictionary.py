@@ -16,7 +16,9 @@ FORMAT_VERSION = 1
 MAX_ATOMS = 4096
 MAX_SIDE = 16
 _MAX_BYTES = 2**26
-_CHANNELS = {"grey": 1, "opponent": 3}
+ColorSpace = Literal["grey", "opponent", "mosaic"]
+COLOR_SPACES: dict[int, ColorSpace] = {1: "grey", 3: "opponent", 4: "mosaic"}
+_CHANNELS = {name: channels for channels, name in COLOR_SPACES.items()}
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,17 +31,18 @@ class Dictionary:
         Laid out like the rows of `extract_patches`.
     patch_shape : (rows, columns)
         Square, from 2 to 16 pixels a side.
-    color_space : "grey" or "opponent"
+    color_space : "grey", "opponent" or "mosaic"
+        The last is for the four planes of a raw file.
     """
 
     atoms: np.ndarray
     patch_shape: tuple[int, int]
-    color_space: Literal["grey", "opponent"] = "grey"
+    color_space: ColorSpace = "grey"
 
     def __post_init__(self) -> None:
         atoms, shape = np.array(self.atoms, np.float32), tuple(map(int, self.patch_shape))
         if self.color_space not in _CHANNELS:
-            raise ValueError(f'color_space must be "grey" or "opponent", not {self.color_space!r}')
+            raise ValueError(f'color_space must be "grey", "opponent" or "mosaic", not {self.color_space!r}')
         if len(shape) != 2 or shape[0] != shape[1] or not 2 <= shape[0] <= MAX_SIDE:
             raise ValueError(f"patches must be square and 2 to {MAX_SIDE} pixels a side, not {shape}")
         length = math.prod(shape) * self.channels
@@ -64,7 +67,7 @@ class Dictionary:
     def pictures(self) -> np.ndarray:
         """The atoms as signed grey (n, rows, columns) or RGB (n, rows, columns, 3) pictures."""
         planes = np.moveaxis(self.atoms.reshape(-1, *self.patch_shape, self.channels), -1, 0)
-        return planes[0] if self.channels == 1 else np.moveaxis(from_opponent(planes), 0, -1)
+        return planes[0] if self.channels == 1 else np.moveaxis(from_opponent(planes)[:3], 0, -1)
 
     def save(self, file: str | os.PathLike[str] | BinaryIO) -> None:
         """Write a versioned .npz archive that holds no pickle, under exactly the name given."""

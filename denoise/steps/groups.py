@@ -29,6 +29,9 @@ def refine(
         reach = max(reach, of_tubes.patch + FARTHEST + NEAR)
     # Chroma shares luma's groups, but is smoother and so gets a filter of its own.
     parts = [slice(0, 1), slice(1, len(variances))][: len(variances)]
+    # A mosaic's planes lie a photosite apart, so their differences hold luma's edges too.
+    if tuning.recipe.case == "mosaic" and not np.ptp(tuning.strengths.clip(min=1)):
+        parts = [slice(0, len(variances))]
     # Each part's planes are followed by the sum of their weights.
     totals = [slice(part.start + index, part.stop + index + 1) for index, part in enumerate(parts)]
 

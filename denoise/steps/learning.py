@@ -8,7 +8,7 @@ from denoise.execute.pool import Pool
 from denoise.noise.cells import CELL
 from denoise.noise.sample import Sample
 from denoise.presets import Preset
-from denoise.sparse.dictionary import Dictionary
+from denoise.sparse.dictionary import COLOR_SPACES, Dictionary
 from denoise.sparse.ksvd import Iteration, learn, overcomplete_dct, unit_rows
 from denoise.sparse.omp import SIGNALS_PER_TASK, Stop
 from denoise.steps.patches import valid_corners
@@ -52,15 +52,15 @@ def training_planes(sample: Sample, units: NoiseUnits, size: int) -> tuple[np.nd
 
 
 def cosine_dictionary(size: int, channels: int, count: int) -> Dictionary:
-    """The overcomplete DCT without its constant atom. In colour, three quarters of the atoms go to luma."""
-    each_chroma = count // 8 if channels == 3 else 0
-    waves = overcomplete_dct((size, size), count - 2 * each_chroma + 1)[1:]
+    """The overcomplete DCT without its constant atom. Each colour difference gets an eighth of the atoms."""
+    each_chroma = count // 8
+    waves = overcomplete_dct((size, size), count - (channels - 1) * each_chroma + 1)[1:]
     atoms = np.zeros((count, size * size, channels))
     atoms[: len(waves), :, 0] = waves
     for channel in range(1, channels):
         start = len(waves) + (channel - 1) * each_chroma
         atoms[start : start + each_chroma, :, channel] = waves[:each_chroma]
-    return Dictionary(atoms.reshape(count, -1), (size, size), "grey" if channels == 1 else "opponent")
+    return Dictionary(atoms.reshape(count, -1), (size, size), COLOR_SPACES[channels])
 
 
 def draw_signals(

@@ -98,10 +98,11 @@ class NoiseMap:
 
     def _factors(self, variances: np.ndarray) -> np.ndarray:
         """From (cells..., 3, bands), in the steps' units."""
-        count = len(self.noise.spectrum)
+        spectrum = self.noise.spectrum[:3]
+        count = len(spectrum)
         parts = np.array([[1, 0, 0], [0, 1, 1] if count == 3 else [1, 0, 0]])
         weights = np.array([np.outer(part, band_shares(scale)) for scale in range(_SCALES) for part in parts])
-        typical = np.einsum("kcb,cb->k", weights[:, :count], (self.noise.spectrum / self.noise.sigma) ** 2)
+        typical = np.einsum("kcb,cb->k", weights[:, :count], (spectrum / self.noise.sigma) ** 2)
         weights = weights.reshape(len(weights), -1) / typical[:, None]
         logs = np.log(product(variances.reshape(-1, weights.shape[1]), weights.T).clip(_FAINTEST))
         # A small departure is more likely the reader's error than the noise's.

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from denoise.execute.pool import Pool
+from denoise.image.color import CHANNELS_IN_WORDS
 from denoise.image.image import Image
 from denoise.noise.model import Noise
 from denoise.noise.stabiliser import Stabiliser
@@ -40,9 +41,10 @@ def learn_from_images(
             tuning = Tuning.choose(Noise.white(sigma, count), span, np.ones(count), preset)
             first = first or tuning
             if count != len(first.strengths):
-                raise ValueError(
-                    "a dictionary cannot be learned from both grey and colour images; give one kind"
+                kinds = " and ".join(
+                    CHANNELS_IN_WORDS[each] for each in sorted([count, len(first.strengths)])
                 )
+                raise ValueError(f"a dictionary cannot be learned from both {kinds} images; give one kind")
             size = first.recipe.patch
             planes, corners = training_planes(sample, NoiseUnits(Stabiliser(sigma, sample.centre)), size)
             if len(corners):

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from denoise.execute.pool import Pool
+from denoise.image.color import CHANNELS_IN_WORDS
 from denoise.image.image import Image
 from denoise.noise.model import Noise, NoiseModel, plain_digits
 from denoise.noise.sample import Sample
@@ -54,7 +55,7 @@ def _shared_out(profile: NoiseModel, widths: list[int]) -> list[tuple[Noise, ...
         return [profile.parts] * len(widths)
     rest, shares = profile.parts, []
     for width in widths:
-        count = 1 if rest and len(rest[0].spectrum) == width else width
+        count = 1 if rest and len(rest[0].spectrum) == width else 3 if width == 3 else 1
         shares.append(rest[:count])
         rest = rest[count:]
     if rest or [sum(len(part.spectrum) for part in parts) for parts in shares] != widths:
@@ -69,7 +70,7 @@ def _shared_out(profile: NoiseModel, widths: list[int]) -> list[tuple[Noise, ...
 def _in_words(widths: list[int]) -> str:
     alone = widths.count(1)
     words = [] if not alone else ["one grey channel" if alone == 1 else f"{alone} separate channels"]
-    return " and ".join(["colour"] * widths.count(3) + words)
+    return " and ".join([CHANNELS_IN_WORDS[width] for width in widths if width > 1] + words)
 
 
 def _transfer_part(

@@ -9,6 +9,8 @@ from denoise.options import Options
 from denoise.presets import Case, Preset, Recipe
 from denoise.sparse.omp import Stop
 
+_WHITE_CASES: dict[int, Case] = {1: "grey", 3: "color", 4: "mosaic"}
+
 
 @dataclass(frozen=True, eq=False)
 class Tuning:
@@ -23,8 +25,9 @@ class Tuning:
     @classmethod
     def choose(cls, noise: Noise, span: float, strengths: np.ndarray, preset: Preset) -> "Tuning":
         level = 255 * noise.sigma * max(strengths[0], 1) / max(span, noise.sigma)
-        white: Case = "grey" if len(strengths) == 1 else "color"
-        case: Case = white if noise.is_white else "camera" if noise.developed else "grain"
+        case: Case = (
+            _WHITE_CASES[len(strengths)] if noise.is_white else "camera" if noise.developed else "grain"
+        )
         return cls(noise, level, strengths, preset, preset.recipe(case, level))
 
     def deviations(self, size: int, scale: int) -> np.ndarray:

@@ -38,7 +38,7 @@ def files(tmp_path, monkeypatch):
         ("empty.png", "empty.png: is empty"),
         ("cut.jpg", "cut.jpg: is damaged or cut short"),
         ("notes.png", "notes.png: is not an image"),
-        ("shot.NEF", "develop it to a 16-bit TIFF"),
+        ("shot.NEF", "is not a raw file that LibRaw"),
         ("line.npy", "line.npy: has the shape (9,)"),
         ("cube.npy", "--axes ZYX"),
         ("cube.npy --axes YX", "--axes names 2 axes"),

@@ -13,7 +13,7 @@ def shoot(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name in ("a.JPG", "b.png", "day 2/a.JPG"):
         save(Path("shoot", name), noisy(scene(16, 24)))
-    for name in ("._a.JPG", "a.xmp", "a.CR2", "clip.MOV", "Thumbs.db"):
+    for name in ("._a.JPG", "a.xmp", "clip.MOV", "Thumbs.db"):
         Path("shoot", name).write_text("no image")
 
 
@@ -25,7 +25,6 @@ def test_a_folder_gives_its_images_and_passes_over_the_rest():
     result = succeed("shoot", *COPY, "--json")
     assert outputs(result) == ["shoot/a.denoised.JPG", "shoot/b.denoised.png"]
     assert "[2/2] b.png" in result.stderr
-    assert "raw files passed over: 1" in result.stderr
 
 
 def test_recursive_mirrors_the_tree():

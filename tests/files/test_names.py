@@ -13,8 +13,8 @@ def folder(tmp_path):
 
 
 def test_a_scan_finds_images_and_nothing_else(folder):
-    assert [path.name for path in find_images([folder])] == ["[1].png", "a.Tiff", "b.JPG"]
-    assert find_images([folder], recursive=True)[3:] == [folder / "in" / "d.jpeg"]
+    assert [path.name for path in find_images([folder])] == ["[1].png", "a.Tiff", "b.CR2", "b.JPG"]
+    assert find_images([folder], recursive=True)[4:] == [folder / "in" / "d.jpeg"]
 
 
 def test_wildcards_are_expanded_and_brackets_are_letters(folder):

@@ -170,7 +170,7 @@ def test_exif_that_links_to_itself_is_named_as_lost(tmp_path):
     assert convert(tmp_path / "a.tif", tmp_path / "b.tif") == ["EXIF, which is damaged"]
 
 
-def test_a_dng_named_tif_is_refused_with_advice(tmp_path):
-    source = save(tmp_path / "a.tif", values((20, 30)), extratags=[(50706, 1, 4, (1, 4, 0, 0), True)])
-    with pytest.raises(FileError, match="develop it"):
+def test_a_makers_raw_file_named_tif_is_refused_with_advice(tmp_path):
+    source = save(tmp_path / "a.tif", values((20, 30)), photometric="cfa")
+    with pytest.raises(FileError, match="its own suffix"):
         read_image(source)

@@ -25,16 +25,16 @@ from denoise.files.formats.tiff.storage import (
 Directory = dict[str, Any]  # as tifftools has them
 
 _FIRST_DIRECTORY = PHOTO | {X_RESOLUTION, Y_RESOLUTION, RESOLUTION_UNIT}
-_INTEROPERABILITY = 40965
+_SUB_PAGES, _INTEROPERABILITY = 330, 40965
 _ASCII, _LONG, _LONG8 = 2, 4, 16
 
 
 class _BoundedReader:
     """Ends the read of a directory that links to itself, which tifftools would follow for ever."""
 
-    def __init__(self, file: IO[bytes]) -> None:
+    def __init__(self, file: IO[bytes], size: int) -> None:
         self.file, self.seek, self.tell = file, file.seek, file.tell
-        self.allowance = 2**26
+        self.allowance = 2**26 + size
 
     def read(self, size: int) -> bytes:
         self.allowance -= max(size, 1024)
@@ -99,21 +99,22 @@ def append(
     write_ifd(file, file, order, bigtiff, directory, position, tifftools.Tag[code].tagset)
 
 
-def _read(file: IO[bytes], offset: int, order: str, bigtiff: bool) -> Directory | None:
+def read_page(file: IO[bytes], offset: int, order: str, bigtiff: bool) -> tuple[Directory | None, int]:
+    """The directory at `offset` with those that hang from it, unless it is damaged, and the next offset."""
     info = {"endianPack": order, "bigEndian": order == ">", "bigtiff": bigtiff, "path_or_fobj": io.BytesIO()}
     file.seek(0, io.SEEK_END)
     info["size"] = file.tell()
     found: list[Directory] = []
     try:
-        read_ifd(_BoundedReader(file), info, offset, found)
+        following = read_ifd(_BoundedReader(file, file.tell()), info, offset, found)
     except (ValueError, struct.error, RecursionError, TypeError, tifftools.TifftoolsError):
-        return None
-    if not found:
-        return None
-    found[0]["tags"] = {
-        code: tag for code, tag in found[0]["tags"].items() if code in _FIRST_DIRECTORY | {EXIF, GPS}
-    }
-    return _pruned(found[0])
+        return None, 0
+    return (_pruned(found[0]), following) if found else (None, 0)
+
+
+def _read(file: IO[bytes], offset: int, order: str, bigtiff: bool) -> Directory | None:
+    page, kept = read_page(file, offset, order, bigtiff)[0], _FIRST_DIRECTORY | {EXIF, GPS}
+    return page and page | {"tags": {code: tag for code, tag in page["tags"].items() if code in kept}}
 
 
 def _pruned(directory: Directory) -> Directory:
@@ -123,6 +124,8 @@ def _pruned(directory: Directory) -> Directory:
         if code in (EXIF, GPS, _INTEROPERABILITY):
             if tag.get("ifds") and tag["ifds"][0]:
                 tags[code] = tag | {"ifds": [[_pruned(tag["ifds"][0][0])]]}
+        elif code == _SUB_PAGES and "ifds" in tag:
+            tags[code] = tag | {"ifds": [[_pruned(each) for each in chain] for chain in tag["ifds"]]}
         elif "data" in tag and "ifds" not in tag:
             tags[code] = tag
     return directory | {"tags": tags}

@@ -24,7 +24,6 @@ from denoise.files.formats.tiff.storage import (
     Y_RESOLUTION,
 )
 from denoise.files.options import ReadOptions
-from denoise.files.table import RAW_ADVICE
 
 _PREVIEWS = ("Thumbnail", "Macro", "Overview")  # the names of a slide's series that show all of it
 
@@ -72,8 +71,8 @@ def open_tiff(path: Path) -> Iterator[TiffFile]:
 
 def find_stacks(file: TiffFile, options: ReadOptions) -> tuple[list[Stack], list[str]]:
     """Return the file's stacks, and the names of what they leave out."""
-    if file.is_dng:
-        raise UnsupportedError(RAW_ADVICE)
+    if file.is_dng:  # any other has gone to LibRaw
+        raise UnsupportedError("is a DNG of 64-bit offsets, which LibRaw does not read; develop it first")
     pages = _checked_pages(file, options)
     gdal.check_masks(file, pages)
     lost = []

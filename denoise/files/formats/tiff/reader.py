@@ -19,7 +19,6 @@ from denoise.files.formats.tiff.tags import COLORS, read_metadata
 from denoise.files.options import ReadOptions
 from denoise.files.palettes import is_class_map, with_colors
 from denoise.files.picture import COLOR_SAMPLES, Picture
-from denoise.files.table import RAW_ADVICE
 from denoise.image.gaps import Gaps
 from denoise.notices import Notice, Option
 
@@ -119,7 +118,7 @@ def _read_picture(
 def _photometric(page: Any) -> int:
     """The colour space of the decoded pixels."""
     if page.photometric in (PHOTOMETRIC.CFA, PHOTOMETRIC.LINEAR_RAW):
-        raise UnsupportedError(RAW_ADVICE)
+        raise UnsupportedError("is a camera raw file under another name; give it its own suffix again")
     if page.dtype is None or page.dtype.kind not in "buif" or not isinstance(page.bitspersample, int):
         raise UnsupportedError("has samples of an unsupported type; save it with integers or floats")
     if "PhotometricInterpretation" not in page.tags:  # which tifffile reports as min-is-white
