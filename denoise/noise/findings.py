@@ -69,10 +69,10 @@ class Findings:
         """The cells that the summary is about. Quiet borders and captions would only dilute it."""
         return self.varied & (self.variances > self._typical / 40)
 
-    def has(self, trait: str) -> bool:
+    def has(self, trait: str, at_odds: float = 0.5) -> bool:
         odds = self.reading.traits[..., network.TRAITS.index(trait)].ravel()
         weights = self.varied * (1 if trait == "drawn" else self.variances.clip(max=self._typical))
-        return bool(np.average(odds, weights=weights) > 0.5)
+        return bool(np.average(odds, weights=weights) > at_odds)
 
     def spectrum(self) -> np.ndarray:
         """Each channel's deviation by band, in stabilised units. Noise that is nearly white is made so."""
