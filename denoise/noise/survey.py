@@ -39,13 +39,8 @@ def survey(sample: Sample, pool: Pool) -> Survey | None:
     """None where too little of the sample could show noise."""
     if (found := read_sample(sample, pool)) is None:
         return None
-<<<<<<< ours
     is_drawing = len(sample.planes) < 4 and found.has("drawn")  # A mosaic comes straight from a sensor.
-    # Without colour, a camera's noise is too like an instrument's to risk moving the mean for it.
-    developed = len(sample.planes) == 3 and found.has("developed")
-=======
-    is_drawing, developed = found.has("drawn"), _is_developed(found)
->>>>>>> theirs
+    developed = _is_developed(found)
     clipped = sample.piles if found.has("clipped") else UNCLIPPED
     curve = measured_curve(found.means[:, found.counted], found.variances[found.counted])
     # A camera's tone curve leaves no simple law, and the map follows its noise well enough.
@@ -67,10 +62,10 @@ def read_sample(sample: Sample, pool: Pool) -> Findings | None:
 
 
 def _is_developed(found: Findings) -> bool:
-    """Whether the noise is a camera's. Without colour it is too like an instrument's to risk moving the mean."""
+    """Whether it is a camera's noise. A grey one's is too like an instrument's to risk moving the mean."""
     luma, *chroma = found.spectrum()
     # Demosaicing weakens the finest noise. What is level up to there is film grain, or the picture's own.
-    return bool(chroma) and luma[3] > 1.1 * luma[-2] and found.has("developed", at_odds=0.4)
+    return len(chroma) == 2 and luma[3] > 1.1 * luma[-2] and found.has("developed", at_odds=0.4)
 
 
 def _law(found: Findings, is_clipped: bool) -> BrightnessCurve | None:
