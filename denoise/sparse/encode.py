@@ -28,7 +28,8 @@ def sparse_encode(
     Parameters
     ----------
     signals : array_like of shape (n_signals, n_features)
-        float32 is coded in float32, and everything else in float64.
+        float32 is coded in float32, and everything else in float64. Each row of a masked array is coded from
+        its unmasked entries alone, over which the residual is taken; the codes then predict the others.
     dictionary : array_like of shape (n_atoms, n_features)
         One atom of unit length in each row.
     tolerance : float, optional
@@ -48,7 +49,13 @@ def sparse_encode(
     --------
     >>> sparse_encode([[3.0, 0.1]], np.eye(2), tolerance=0.5).toarray()
     array([[3., 0.]])
+    >>> atoms = np.array([[0.6, 0.8]])
+    >>> sparse_encode(np.ma.masked_invalid([[3.0, np.nan]]), atoms, n_nonzero=1) @ atoms
+    array([[3., 4.]])
     """
+    if np.ma.is_masked(dictionary):
+        raise ValueError("the dictionary has masked entries; only signals may")
+    signals, known = without_mask(signals)
     signals, atoms = _as_matrix(signals, "signals"), _as_matrix(dictionary, "dictionary")
     if not atoms.size or signals.shape[1] != atoms.shape[1]:
         raise ValueError(
@@ -61,7 +68,8 @@ def sparse_encode(
     coder = Coder(atoms.astype(signals.dtype), stop.scaled(scale))
 
     def encode(start: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        codes = coder.encode(signals[start : start + 4 * SIGNALS_PER_TASK] * scale)
+        some = slice(start, start + 4 * SIGNALS_PER_TASK)
+        codes = coder.encode(signals[some] * scale, None if known is None else known[some])
         rows, slots = codes.slots()
         return codes.values[rows, slots] / scale, codes.indices[rows, slots], codes.counts
 
@@ -73,6 +81,14 @@ def sparse_encode(
     codes = csr_array((values, indices, starts), shape=(len(signals), len(atoms)))
     codes.sort_indices()
     return codes
+
+
+def without_mask(signals: ArrayLike) -> tuple[ArrayLike, np.ndarray | None]:
+    """The signals with zeros for any masked entries, and in that case where they are known."""
+    if not np.ma.is_masked(signals):
+        return signals, None
+    masked: np.ma.MaskedArray = np.ma.asarray(signals)
+    return masked.filled(0), ~np.ma.getmaskarray(masked)
 
 
 def stopping_rules(
@@ -92,7 +108,9 @@ def unit_scale(signals: np.ndarray) -> float:
     """A power of two that brings the signals near 1, where their squares neither overflow nor vanish."""
     peak = max(float(signals.max(initial=0)), -float(signals.min(initial=0)))
     if not math.isfinite(peak):
-        raise ValueError("signals must be finite; remove or fill the NaN and infinite values")
+        raise ValueError(
+            "signals must be finite; mask the NaN and infinite values, with np.ma.masked_invalid"
+        )
     return 2.0 ** -max(math.frexp(peak)[1], np.finfo(signals.dtype).minexp)
 
 

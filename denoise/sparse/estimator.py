@@ -11,12 +11,14 @@ from sklearn.utils import check_array, check_random_state, check_scalar
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from denoise.execute.pool import Pool
-from denoise.sparse.encode import sparse_encode, stopping_rules, unit_scale
+from denoise.sparse.encode import sparse_encode, stopping_rules, unit_scale, without_mask
 from denoise.sparse.ksvd import Iteration, Update, learn, overcomplete_dct, unit_rows
 
 
 class KSVD(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """Learn a dictionary D and sparse codes C that make ‖X − C D‖ small.
+
+    X may be a masked array. Only its unmasked entries count, and C D predicts the others.
 
     Parameters
     ----------
@@ -68,6 +70,9 @@ class KSVD(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         self.workers = workers
 
     def fit(self, X: ArrayLike, y: None = None) -> "KSVD":
+        X, known = without_mask(X)
+        if known is not None and not known.any():
+            raise ValueError("every entry of X is masked, so there is nothing to learn from")
         signals = validate_data(self, X, dtype=[np.float64, np.float32])
         check_scalar(self.n_components, "n_components", numbers.Integral, min_val=1)
         check_scalar(self.max_iter, "max_iter", numbers.Integral, min_val=0)
@@ -78,7 +83,7 @@ class KSVD(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         rows = signals * scale
         atoms = unit_rows(self._first_atoms(rows)).astype(signals.dtype)
         with Pool(self.workers) as pool:
-            batches = itertools.repeat(rows, self.max_iter)
+            batches = itertools.repeat(rows if known is None else (rows, known), self.max_iter)
             self.components_, history = learn(batches, atoms, stop, update=self.update, pool=pool)
         self.history_ = tuple(Iteration(error / scale, sparsity) for error, sparsity in history)
         self.n_iter_ = self.max_iter
@@ -88,7 +93,9 @@ class KSVD(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     def transform(self, X: ArrayLike) -> np.ndarray:
         """The codes, as a dense array. `sparse_encode(X, components_, ...)` gives them as a sparse one."""
         check_is_fitted(self)
+        X, known = without_mask(X)
         signals = validate_data(self, X, dtype=[np.float64, np.float32], reset=False)
+        signals = signals if known is None else np.ma.masked_array(signals, ~known)
         return sparse_encode(signals, self.components_, **self._rules(), workers=self.workers).toarray()
 
     def inverse_transform(self, X: ArrayLike) -> np.ndarray:

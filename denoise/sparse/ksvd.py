@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -15,6 +16,8 @@ from denoise.sparse.omp import SIGNALS_PER_TASK, Coder, Codes, Stop, add_decoded
 
 Update = Literal["svd", "approximate", "mod"]
 _DUPLICATE_COSINE = 0.99
+_WEIGHTED_STEPS = {"approximate": 1, "svd": 10}
+"""With weights the best atom is no singular vector, and alternating steps approach it."""
 
 
 class Iteration(NamedTuple):
@@ -26,7 +29,7 @@ class Iteration(NamedTuple):
 
 
 def learn(
-    batches: Iterable[np.ndarray],
+    batches: Iterable[np.ndarray | tuple[np.ndarray, ...]],
     atoms: np.ndarray,
     stop: Stop,
     *,
@@ -34,28 +37,42 @@ def learn(
     pool: Pool,
     on_iteration: Callable[[int], None] = lambda done: None,
 ) -> tuple[np.ndarray, tuple[Iteration, ...]]:
-    """Improve `atoms` by one iteration on each batch of signals."""
+    """Improve `atoms` by one iteration on each batch: signals, or signals and weights as for `Coder`."""
     length = atoms.shape[1]
     atoms = aligned_copy(atoms, (len(atoms), padded(length)), atoms.dtype)
     history = []
     for batch in batches:
-        signals = as_padded_rows(batch, atoms.shape[1], atoms.dtype)
-        blocks = [
-            signals[start : start + SIGNALS_PER_TASK] for start in range(0, len(signals), SIGNALS_PER_TASK)
+        arrays = [
+            as_padded_rows(rows, atoms.shape[1], atoms.dtype)
+            for rows in (batch if isinstance(batch, tuple) else [batch])
         ]
-        coded = pool.map(Coder(atoms[:, :length], stop).encode, blocks)
+        signals, weights = arrays[0], arrays[1] if len(arrays) > 1 else None
+        blocks = [
+            [rows[start : start + SIGNALS_PER_TASK] for rows in arrays]
+            for start in range(0, len(signals), SIGNALS_PER_TASK)
+        ]
+        coded = pool.map(partial(_encode, Coder(atoms[:, :length], stop)), blocks)
         codes = Codes(*map(np.concatenate, zip(*coded, strict=True)))
         residual = aligned_copy(signals, dtype=atoms.dtype)
         add_decoded(*codes, -atoms, residual)
-        uses = update_atoms(atoms, codes, residual, update)
-        errors = np.einsum("ij,ij->i", residual, residual)
-        history.append(Iteration(math.sqrt(errors.mean(dtype=float) / length), float(codes.counts.mean())))
+        uses = update_atoms(atoms, codes, residual, update, weights)
+        errors = np.einsum("ij,ij->i", residual, residual if weights is None else residual * weights)
+        known = length if weights is None else weights.sum(dtype=float) / len(weights)
+        history.append(Iteration(math.sqrt(errors.mean(dtype=float) / known), float(codes.counts.mean())))
+        if weights is not None:  # A new atom takes what the old ones make of the missing entries.
+            signals = signals - (1 - weights) * residual
         _redraw_dead_atoms(atoms, uses, signals, errors)
         on_iteration(len(history))
     return atoms[:, :length].copy(), tuple(history)
 
 
-def update_atoms(atoms: np.ndarray, codes: Codes, residual: np.ndarray, update: Update) -> np.ndarray:
+def _encode(coder: Coder, block: list[np.ndarray]) -> Codes:
+    return coder.encode(*block)
+
+
+def update_atoms(
+    atoms: np.ndarray, codes: Codes, residual: np.ndarray, update: Update, weights: np.ndarray | None = None
+) -> np.ndarray:
     """Update the atoms and the residual in place, with the supports fixed. Returns how often each is used."""
     rows, slots = codes.slots()
     indices = codes.indices[rows, slots]
@@ -63,10 +80,15 @@ def update_atoms(atoms: np.ndarray, codes: Codes, residual: np.ndarray, update: 
     users, values = rows[order], codes.values[rows, slots][order]
     uses = np.bincount(indices, minlength=len(atoms))
     starts = np.concatenate([[0], np.cumsum(uses)])
-    if update == "approximate":
+    if update == "mod":
+        _least_squares(atoms, starts, users, values, residual, weights)
+    elif weights is not None:
+        scratch = zeros((2, atoms.shape[1]), atoms.dtype)
+        _weighted_steps(atoms, starts, users, values, residual, weights, _WEIGHTED_STEPS[update], scratch)
+    elif update == "approximate":
         _power_steps(atoms, starts, users, values, residual, zeros((atoms.shape[1],), atoms.dtype))
     else:
-        (_singular_vectors if update == "svd" else _least_squares)(atoms, starts, users, values, residual)
+        _singular_vectors(atoms, starts, users, values, residual)
     return uses
 
 
@@ -100,12 +122,21 @@ def _first_singular_vector(rows: np.ndarray) -> np.ndarray:
 
 
 def _least_squares(
-    atoms: np.ndarray, starts: np.ndarray, users: np.ndarray, values: np.ndarray, residual: np.ndarray
-) -> None:
+    atoms: np.ndarray, starts: np.ndarray, users: np.ndarray, values: np.ndarray, residual: np.ndarray,
+    weights: np.ndarray | None,
+) -> None:  # fmt: skip
     from scipy.sparse import csr_array  # Slow to import, and the denoiser does not need it.
 
     codes = csr_array((values, users, starts), shape=(len(atoms), len(residual)))
-    change = np.linalg.lstsq((codes @ codes.T).toarray(), codes @ residual)[0]
+
+    def solve(weighted: csr_array, errors: np.ndarray) -> np.ndarray:
+        return np.linalg.lstsq((weighted @ codes.T).toarray(), weighted @ errors)[0]
+
+    if weights is None:
+        change = solve(codes, residual)
+    else:  # Each feature is known in other signals.
+        features = zip(weights.T, residual.T, strict=True)
+        change = np.stack([solve(codes * known, errors) for known, errors in features], axis=1)
     residual -= codes.T @ change
     atoms[:] = unit_rows(atoms + change)
 
@@ -143,6 +174,45 @@ def _power_steps(
             value = splat(total(products))
             for i in range(0, length, LANES):
                 store(residual, row + i, load(residual, row + i) - value * load(atoms, k * length + i))
+
+
+@kernel
+def _weighted_steps(
+    atoms: np.ndarray, starts: np.ndarray, users: np.ndarray, values: np.ndarray, residual: np.ndarray,
+    weights: np.ndarray, steps: int, sums: np.ndarray,
+) -> None:  # fmt: skip
+    """Fit each atom to its values, and those to the atom, by weighted least squares."""
+    length = atoms.shape[1]
+    for k in range(len(atoms)):
+        for _ in range(steps):
+            for i in range(0, 2 * length, LANES):
+                store(sums, i, zero(sums))
+            for use in range(starts[k], starts[k + 1]):
+                row, value = users[use] * length, splat(values[use])
+                for i in range(0, length, LANES):
+                    without = load(residual, row + i) + value * load(atoms, k * length + i)
+                    store(residual, row + i, without)
+                    weighted = value * load(weights, row + i)
+                    store(sums, i, load(sums, i) + weighted * without)
+                    store(sums, length + i, load(sums, length + i) + weighted * value)
+            norm = 0.0
+            for i in range(length):  # An entry that no user knows stays as it is.
+                sums[0, i] = sums[0, i] / sums[1, i] if sums[1, i] > 0 else atoms[k, i]
+                norm += np.float64(sums[0, i]) * sums[0, i]
+            if norm > 0:
+                for i in range(length):
+                    atoms[k, i] = sums[0, i] / np.sqrt(norm)
+            for use in range(starts[k], starts[k + 1]):
+                row, products, squares = users[use] * length, zero(sums), zero(sums)
+                for i in range(0, length, LANES):
+                    atom = load(atoms, k * length + i)
+                    weighted = atom * load(weights, row + i)
+                    products += weighted * load(residual, row + i)
+                    squares += weighted * atom
+                values[use] = total(products) / total(squares) if total(squares) > 0 else 0
+                value = splat(values[use])
+                for i in range(0, length, LANES):
+                    store(residual, row + i, load(residual, row + i) - value * load(atoms, k * length + i))
 
 
 def _redraw_dead_atoms(atoms: np.ndarray, uses: np.ndarray, signals: np.ndarray, errors: np.ndarray) -> None:

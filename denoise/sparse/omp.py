@@ -1,5 +1,9 @@
-"""Batch orthogonal matching pursuit: it works on the Gram matrix and never forms a residual."""
+"""Batch orthogonal matching pursuit: it works on the Gram matrix and never forms a residual.
 
+Signals with missing entries share no Gram matrix, so each computes the few rows of its own that it needs.
+"""
+
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -53,14 +57,34 @@ class Coder:
         self._columns = aligned_copy(atoms.T, (padded(length), width), atoms.dtype)
         self._gram = aligned_copy(product(atoms, atoms.T, atoms.dtype), (count, padded(count)), atoms.dtype)
 
-    def encode(self, signals: np.ndarray) -> Codes:
+    @cached_property
+    def _squares(self) -> np.ndarray:
+        return aligned_copy(self._columns**2, dtype=self._columns.dtype)
+
+    def encode(self, signals: np.ndarray, weights: np.ndarray | None = None) -> Codes:
+        """`weights`, from 0 to 1, multiply each entry's squared error. A missing one has 0, and is finite."""
         dtype, (length, width), most = self._columns.dtype, self._columns.shape, self._stop.max_atoms
         signals = as_padded_rows(signals, length, dtype)
         shape = len(signals), most
         codes = Codes(np.zeros(len(signals), np.int32), np.empty(shape, np.int32), np.empty(shape, dtype))
         limits = np.array([self._stop.tolerance, self._stop.penalty, np.finfo(dtype).eps])
-        batch, correlations = zeros((_BATCH, length), dtype), zeros((_BATCH, width), dtype)
         basis = zeros((most, self._gram.shape[1]), dtype)
+        if weights is not None:
+            weights = as_padded_rows(weights, length, dtype)
+            weighted = aligned_copy(signals * weights, dtype=dtype)
+            correlations, scales = (
+                as_padded_rows(product(rows, columns[:, : basis.shape[1]], dtype), basis.shape[1], dtype)
+                for rows, columns in ((weighted, self._columns), (weights, self._squares))
+            )
+            # Atoms get unit length on what is known. One that lies all but wholly outside it is not used.
+            scales = np.where(scales > 256 * limits[2], 1 / np.sqrt(scales.clip(limits[2], dtype=dtype)), 0)
+            energies = np.einsum("ij,ij->i", weighted, signals).astype(float)
+            scratch = zeros((1, basis.shape[1]), dtype), zeros((length,), dtype), basis
+            _encode_weighted(
+                correlations * scales, energies, weights, scales, self._columns, limits, *codes, *scratch
+            )
+            return codes
+        batch, correlations = zeros((_BATCH, length), dtype), zeros((_BATCH, width), dtype)
         members, energies = np.empty(_BATCH, np.int32), np.empty(_BATCH)
         _encode(
             signals, self._columns, self._gram, limits, *codes, batch, correlations, basis, members, energies
@@ -122,17 +146,48 @@ def _encode(
             for slot in range(waiting):
                 row = members[slot]
                 counts[row] = _pursue(
-                    correlations[slot], energies[slot], gram, limits, basis, indices[row], values[row]
+                    correlations[slot], energies[slot], gram, limits, basis, indices[row], values[row], None
                 )
             waiting = 0
+
+
+@kernel
+def _encode_weighted(
+    correlations: np.ndarray, energies: np.ndarray, weights: np.ndarray, scales: np.ndarray,
+    columns: np.ndarray, limits: np.ndarray, counts: np.ndarray, indices: np.ndarray, values: np.ndarray,
+    gram: np.ndarray, entries: np.ndarray, basis: np.ndarray,
+) -> None:  # fmt: skip
+    for i in range(len(energies)):
+        own = columns, weights[i], scales[i], entries
+        counts[i] = _pursue(correlations[i], energies[i], gram, limits, basis, indices[i], values[i], own)
+        for j in range(counts[i]):
+            values[i, j] *= scales[i, indices[i, j]]
+
+
+@subroutine
+def _weighted_row(gram: np.ndarray, atom: int, own: tuple[np.ndarray, ...]) -> None:
+    """Put one row of a signal's own Gram matrix into gram[0]."""
+    columns, weights, scales, entries = own
+    length, width = columns.shape
+    for i in range(length):
+        entries[i] = columns[i, atom] * weights[i] * scales[atom]
+    for k in range(0, gram.shape[1], LANES):
+        s0 = s1 = s2 = s3 = zero(gram)  # Independent sums hide the latency of a multiply-add.
+        for i in range(0, length, 4):
+            at = i * width + k
+            s0 += spread(entries, i) * load(columns, at)
+            s1 += spread(entries, i + 1) * load(columns, at + width)
+            s2 += spread(entries, i + 2) * load(columns, at + 2 * width)
+            s3 += spread(entries, i + 3) * load(columns, at + 3 * width)
+        store(gram, k, (s0 + s1 + (s2 + s3)) * load(scales, k))
 
 
 @subroutine
 def _pursue(
     correlations: np.ndarray, energy: float, gram: np.ndarray, limits: np.ndarray,
-    basis: np.ndarray, chosen: np.ndarray, values: np.ndarray,
+    basis: np.ndarray, chosen: np.ndarray, values: np.ndarray, own: tuple[np.ndarray, ...] | None,
 ) -> int:  # fmt: skip
-    """Code one signal, and return its number of atoms.
+    """Code one signal, and return its number of atoms. With weights, `own` is as for `_weighted_row`.
 
     The chosen atoms are orthonormalised as they come. basis[j] holds every atom's correlation with the j-th
     orthonormal direction, and values[j] the signal's, until the last loop turns those into coefficients.
@@ -156,7 +211,11 @@ def _pursue(
             if at_peak:
                 atom = k + lowest_bit(at_peak)
                 break
-        novelty = gram[atom, atom]  # The squared length of what the chosen atoms cannot explain of this one.
+        row = atom
+        if own is not None:
+            _weighted_row(gram, atom, own)
+            row = 0
+        novelty = gram[row, atom]  # The squared length of what the chosen atoms cannot explain of this one.
         for j in range(count):
             novelty -= basis[j, atom] * basis[j, atom]
         if novelty < 256 * epsilon or peak < penalty * novelty:
@@ -166,7 +225,7 @@ def _pursue(
         values[count] *= correlations[atom]
         step = spread(values, count)
         for k in range(0, width, LANES):
-            direction = load(gram, atom * width + k)
+            direction = load(gram, row * width + k)
             for j in range(count):
                 direction -= spread(basis, j * width + atom) * load(basis, j * width + k)
             direction *= scale
