@@ -4,7 +4,7 @@ import math
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -32,6 +32,9 @@ def denoise(
     color_strength: float = 1.0,
     preset: str | Preset = "balanced",
     dictionary: Dictionary | str | os.PathLike[str] | None = None,
+    repair: bool = False,
+    destripe: Literal["rows", "columns"] | None = None,
+    fill: bool = False,
     frames: Frames = "auto",
     depth_axis: int | None = None,
     rician: bool = False,
@@ -64,6 +67,12 @@ def denoise(
     preset : "paper", "fast", "balanced", "best" or Preset
     dictionary : Dictionary or path, optional
         Atoms to use in place of learning them.
+    repair : bool
+        Replace hot and dead pixels, impulse noise, fireflies and cosmic rays by estimates.
+    destripe : "rows" or "columns", optional
+        Remove an offset that each of these has to itself.
+    fill : bool
+        Paint masked and non-finite pixels, in holes up to 16 pixels across. They become estimates.
     frames : "auto", "joint" or "separate"
         Whether frames help each other, following motion. With "auto", they do along `depth_axis` only.
     depth_axis : int, optional
@@ -120,6 +129,9 @@ def fit(
     color_strength: float = 1.0,
     preset: str | Preset = "balanced",
     dictionary: Dictionary | str | os.PathLike[str] | None = None,
+    repair: bool = False,
+    destripe: Literal["rows", "columns"] | None = None,
+    fill: bool = False,
     frames: Frames = "auto",
     depth_axis: int | None = None,
     rician: bool = False,

@@ -5,7 +5,7 @@ import operator
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -15,12 +15,12 @@ from denoise.execute.blocks import Block, as_dask_array
 from denoise.execute.pool import Pool, side_by_side, worker_count
 from denoise.execute.tiles import TILE
 from denoise.image.color import CHANNELS_IN_WORDS
-from denoise.image.image import Image
+from denoise.image.image import Estimate, Image
 from denoise.image.layout import Layout, as_array
 from denoise.image.lazy import is_lazy
 from denoise.image.region import Region
 from denoise.noise.model import NoiseModel
-from denoise.notices import Notice, Progress, no_progress, warn
+from denoise.notices import InputError, Notice, Option, Progress, no_progress, warn
 from denoise.options import Options
 from denoise.pipeline import Pipeline
 from denoise.presets import as_preset
@@ -28,6 +28,7 @@ from denoise.sparse.dictionary import Dictionary
 from denoise.sparse.ksvd import Iteration
 from denoise.steps.likeness import Likeness, compare_frames
 from denoise.steps.measuring import ROUNDING, find_noise, suffers_from_rounding
+from denoise.steps.mending import Mender, Tally, mend, store_mended, without_flaws
 from denoise.steps.noise_map import NoiseMap
 from denoise.steps.sampling import take_sample
 from denoise.steps.tubes import Joining
@@ -59,6 +60,8 @@ class Model:
     """The axis of frames along which they help each other, counted from the last, which is -1."""
     could_join: bool = False
     """Whether frames that are denoised separately were found to be alike."""
+    menders: tuple[Mender, ...] = ()
+    """One for each group of channels that has stripes, defects or holes to mend."""
 
     @property
     def dictionary(self) -> Dictionary | None:
@@ -102,7 +105,13 @@ class Model:
         if dtype != array.dtype and dtype.kind != "f":
             raise ValueError(f"dtype must be a float type or the image's own, not {dtype}")
         warn(() if dtype.kind == "f" else self.rounding_notices)
-        return self._run(Denoising(self.pipelines, dtype, workers), source, region, progress or no_progress)
+        work = Denoising(self.pipelines, dtype, workers, self.menders)
+        if is_lazy(source.values):
+            return self._run(work, source, region)
+        report = partial(progress or no_progress, "denoising")
+        planes, tally = Block((), region, source).run(Counting(**vars(work)), report)
+        warn(tally.notices)
+        return self.layout.as_given(planes).astype(dtype, order="C", copy=False)
 
     def joined(self, image: Image) -> Image:
         """The image with this model's joint axis, if it has that many axes of frames."""
@@ -116,13 +125,21 @@ class Model:
         array = as_array(image)
         source = self.layout.image(array, mask, self.sigma)
         work = _Mapping(self.maps, np.result_type(array.dtype, np.float32), workers)
-        return self._run(work, source, source.bounds, no_progress)
+        return self._run(work, source, source.bounds)
 
-    def _run(self, work: "Denoising", source: Image, region: Region, progress: Progress) -> Any:
+    def defects(self, image: ArrayLike, *, mask: ArrayLike | None = None, workers: int | None = None) -> Any:
+        """True at the pixels that `repair` replaces, in the image's shape and in all of their channels."""
+        menders = tuple(replace(each, fills=False) for each in self.menders if each.detector)
+        if not menders:
+            raise InputError("this model looks for no defects; fit one with ", Option("repair", True))
+        source = self.layout.image(as_array(image), mask)
+        return self._run(_Marking((), np.dtype(bool), workers, menders), source, source.bounds)
+
+    def _run(self, work: "Denoising", source: Image, region: Region) -> Any:
         if is_lazy(source.values):
             planes = as_dask_array(replace(work, workers=worker_count(work.workers or 1)), source, work.dtype)
             return self.layout.as_given(planes[..., *region.slices])
-        planes = Block((), region, source).run(work, lambda done: progress("denoising", done))
+        planes = Block((), region, source).run(work)
         return self.layout.as_given(planes).astype(work.dtype, order="C", copy=False)
 
     def count_atoms(self, image: ArrayLike, corners: ArrayLike) -> np.ndarray:
@@ -157,14 +174,28 @@ class Denoising:
     pipelines: tuple[Pipeline, ...] | tuple[NoiseMap, ...]
     dtype: np.dtype
     workers: int | None
+    menders: tuple[Mender, ...] = ()
 
     def reach(self, image: Image) -> int:
+        return self._denoising_reach(image) + max((each.reach for each in self.menders), default=0)
+
+    def _denoising_reach(self, image: Image) -> int:
         return max((each.reach(image) for each in self.pipelines), default=0)
 
-    def __call__(self, image: Image, region: Region, progress: Callable[[float], None]) -> np.ndarray:
+    def __call__(self, image: Image, region: Region, progress: Callable[[float], None]) -> Any:
+        return self._planes_and_tally(image, region, progress)[0]
+
+    def _planes_and_tally(
+        self, image: Image, region: Region, progress: Callable[[float], None]
+    ) -> tuple[np.ndarray, Tally]:
         """The result has no frames that `image` holds only as context."""
         result, runs = self._blank(image.values[..., *region.inside(image.covered)]), list(image.runs())
-        frames = np.ma.getdata(result)
+        frames, tally = np.ma.getdata(result), Tally()
+        if self.menders:
+            with Pool(self.workers) as pool:
+                image, tally = mend(self.menders, image, region, self._denoising_reach(image), pool)
+            for frame in image.frames():
+                store_mended(self.menders, image, frame, region, result[frame])
         chains = (
             each.tasks(image, run, region, [frames[at] for at in run.frames[run.own]])
             for run in runs
@@ -177,10 +208,27 @@ class Denoising:
             )
             tasks = side_by_side(chains, abreast if len(runs[0].frames) > 1 else 1)
             pool.run(tasks, lambda done: progress(round(done / len(runs) / len(self.pipelines), 6)))
-        return result[*[slice(None)] * (image.joint_axis or 0), image.own] if image.own else result
+        return result[*[slice(None)] * (image.joint_axis or 0), image.own] if image.own else result, tally
 
     def _blank(self, values: np.ndarray) -> np.ndarray:
         return values.astype(self.dtype)
+
+
+class Counting(Denoising):
+    """Gives the `Tally` of what it mended beside the planes."""
+
+    def __call__(self, image: Image, region: Region, progress: Callable[[float], None]) -> Any:
+        return self._planes_and_tally(image, region, progress)
+
+
+class _Marking(Denoising):
+    """Flags at the replaced pixels, in place of their values."""
+
+    def __call__(self, image: Image, region: Region, progress: Callable[[float], None]) -> Any:
+        with Pool(self.workers) as pool:
+            image = mend(self.menders, image, region, 0, pool)[0]
+        kinds = np.broadcast_to(0, image.values.shape) if image.estimates is None else image.estimates
+        return kinds[..., *region.inside(image.covered)] == Estimate.REPLACEMENT
 
 
 class _Mapping(Denoising):
@@ -195,6 +243,9 @@ def fit_model(
 ) -> Model:
     """Fit the channels in the groups of `layout`."""
     as_preset(options.preset)  # A wrong name is refused even where nothing needs denoising.
+    if options.fills and not (image.mask is None or is_lazy(image.mask) or image.mask.any()):
+        remedy = "make ", Option("mask"), " true where pixels are valid"
+        raise InputError("every pixel is missing, so there is nothing to paint from; ", *remedy)
     if options.gain is not None:
         noise = NoiseModel.from_sensor(
             gain=options.gain, offset=options.offset or 0, read_noise=options.read_noise or 0
@@ -214,6 +265,7 @@ def fit_model(
             "estimate it on an image of this kind"
         )
 
+    menders: list[Mender] = []
     noises, maps, pipelines, notices, rounding = [], [], [], [], []
     with Pool(options.workers) as pool:
         for index, channels in enumerate(groups):
@@ -222,21 +274,25 @@ def fit_model(
                 progress("learning", (done + fraction) / len(groups))
 
             report(0)
-            sample = take_sample(image, channels, options.seed)
+            given = take_sample(image, channels, options.seed)
+            sample = without_flaws(given, sensor, options, pool)
             # Beside others, a channel that is empty needs no notice.
             sigma = 0 if is_split and sample.is_constant else options.sigma
             found, doubts = find_noise(sample, noise.parts[index] if noise else sensor or sigma, pool)
             noises.append(found.noise)
-            notices += doubts
+            menders += filter(None, [Mender.fit(image, channels, given, sample, found, options, pool)])
+            # That an image without noise is left unchanged would not be true of one that is mended.
+            notices += doubts if found.noise.sigma or not options.mends else []
             if not found.noise.sigma:
                 continue
             maps.append(NoiseMap(channels, found.noise, NoiseUnits(found.stabiliser), found.reader))
             if strengths_of(options, width).any():
                 factors = maps[-1].of_sample(sample, found.variances)
                 pipelines.append(Pipeline.fit(maps[-1], sample, factors, options, pool, report))
-                rounding += [ROUNDING] * suffers_from_rounding(sample)
+                rounding += [ROUNDING] * suffers_from_rounding(given)
     told = tuple(notices), tuple(rounding[:1])
     model = Model(NoiseModel(tuple(noises)), layout, tuple(pipelines), image.value_range, *told, tuple(maps))
+    model = replace(model, menders=tuple(menders))
     return _with_frames(model, image, options) if pipelines and options.frames != "separate" else model
 
 

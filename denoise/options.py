@@ -51,6 +51,10 @@ class Options:
         "Whether a stack's frames help each other. auto: only the slices of a volume do.")
     rician: bool = _option(False, "Denoising",
         "The pixels are magnitudes, as in MRI: undo their bias in the dark.")
+    repair: bool = _option(False, "Denoising", "Replace hot and dead pixels, cosmic rays and fireflies.")
+    destripe: Literal["rows", "columns"] | None = _option(None, "Denoising",
+        "Remove an offset that each row or column has to itself.")
+    fill: bool = _option(False, "Denoising", "Paint NaN and no-data pixels, in holes up to 16 pixels across.")
     dictionary: "Dictionary | str | os.PathLike[str] | None" = _option(None, "Denoising",
         "Use a dictionary from `denoise learn` instead of learning one.")
     seed: int = _option(0, "Denoising", "Seed of the random choices.", lowest=0, whole=True)
@@ -63,6 +67,8 @@ class Options:
     axes: str | None = _option(None, "Files",
         "The axes of a TIFF, Zarr or .npy array, as in ZCYX: C channels, S RGB(A), Z depth, T time.")
     nodata: float | None = _option(None, "Files", "A pixel value that marks missing data and stays as it is.")
+    holes: Path | None = _option(None, "Files",
+        "A picture of the same size that is not black where pixels are to be painted. It implies --fill.")
     max_megapixels: float = _option(250, "Files",
         "Refuse to decode whole a file with more pixels than this, over all its frames.", shapes_output=False)
     overwrite: bool = _option(False, "Files", "Replace existing outputs.", shapes_output=False)
@@ -101,6 +107,8 @@ class Options:
             raise InputError(Option("depth"), f" must be 8 or 16, not {self.depth!r}")
         if self.frames not in get_args(Frames):
             raise InputError(Option("frames"), f" must be auto, joint or separate, not {self.frames!r}")
+        if self.destripe not in (None, "rows", "columns"):
+            raise InputError(Option("destripe"), f' must be "rows" or "columns", not {self.destripe!r}')
         if not self.max_megapixels > 0:
             raise InputError(Option("max_megapixels"), f" must be above 0, not {self.max_megapixels:g}")
         if self.dtype not in (None, "float32"):
@@ -121,6 +129,14 @@ class Options:
             cause = Option("luma_strength", 0), " leaves only colour noise, and this is not a colour picture"
             return (Notice("nothing was denoised, as ", *cause),)
         return ()
+
+    @property
+    def fills(self) -> bool:
+        return bool(self.fill or self.holes)
+
+    @property
+    def mends(self) -> bool:
+        return bool(self.fills or self.repair or self.destripe)
 
 # fmt: on
 

@@ -1,6 +1,7 @@
 """The denoiser, for one group of channels.
 
 fit:    a sample and its noise -> the settings for that noise -> a K-SVD dictionary
+mend:   if asked, take out stripes, find defects, and paint those and the holes (steps/mending.py)
 apply:  even out the noise -> read what is left of it at each place -> follow motion through joint frames
         -> code patches and average them -> refine groups of similar patches -> merge coarser scales
         -> undo biases -> back to pixels

@@ -33,6 +33,11 @@ def test_the_noise_example_works():
     assert min(decibels(names["scene"], result) for result in names["results"]) > 32
 
 
+def test_the_mending_example_works():
+    names = run_examples("mending.md")
+    assert decibels(names["clean"], names["result"]) > 36
+
+
 @pytest.mark.parametrize("module", [api, encode])
 def test_docstring_examples_work(module):
     failed, attempted = doctest.testmod(module)

@@ -146,8 +146,8 @@ def _filter_one(
     """Filter the patches in `z` into `result`, and add the share of the noise that each keeps."""
     length, count = transposed.shape
     one = splat(np.float32(1))
-    energy = _centre(x)
-    _centre(z)
+    energy = centre(x)
+    centre(z)
     if mean_ridge:
         squares = zero(x)
         for j in range(count * length, x.size, LANES):
@@ -192,7 +192,7 @@ def _filter_one(
 
 
 @subroutine
-def _centre(patches: np.ndarray) -> float:
+def centre(patches: np.ndarray) -> float:
     """Take the mean of the other rows from them, and put it in the last. Returns the energy that is left."""
     count, length = len(patches) - 1, patches.shape[1]
     squares = zero(patches)

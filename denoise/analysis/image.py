@@ -1,13 +1,15 @@
 """The patch analysis of one image."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from numbers import Integral
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from denoise.analysis.clusters import group_patches
-from denoise.analysis.outliers import find_outliers
+from denoise.analysis.hot_pixels import list_hot_pixels
+from denoise.analysis.outliers import map_outliers
 from denoise.analysis.patch_model import PATCH, fit_patch_model, patches_at
 from denoise.analysis.result import Analysis, Cluster
 from denoise.analysis.scores import Score, score_regions
@@ -74,6 +76,7 @@ def analyze(
         image,
         sigma=sigma,
         preset=preset,
+        repair=True,
         value_range=value_range,
         seed=seed,
         workers=workers,
@@ -90,7 +93,10 @@ def analyze(
     progress("analysing", 0.35)
     grouping = group_patches(channels, model, n_clusters, rng, workers)
     progress("analysing", 0.6)
-    outliers, hot_pixels = find_outliers(channels, model, workers)
+    outliers = map_outliers(channels, model, workers)
+    hot_pixels = list_hot_pixels(
+        channels, np.atleast_3d(denoiser.defects(image, workers=workers)).max(axis=2)
+    )
     sizes = [np.count_nonzero(grouping.labels == label) for label in range(len(grouping.members))]
     progress("analysing", 1.0)
 
@@ -98,7 +104,7 @@ def analyze(
     whole = None
     if reference is not None:
         data_range = float(data_range or default_range(reference))
-        denoised = denoiser.apply(image, workers=workers, progress=progress)
+        denoised = replace(denoiser, menders=()).apply(image, workers=workers, progress=progress)
         whole, *scores = score_regions(image, denoised, reference, grouping.labels, data_range, workers)
 
     clusters = [

@@ -3,7 +3,6 @@
 import numpy as np
 from scipy import fft
 
-from denoise.analysis.hot_pixels import find_hot_pixels, merge_channels
 from denoise.analysis.patch_model import PATCH, PatchModel
 from denoise.execute.pool import map_with_blas
 
@@ -11,17 +10,14 @@ _REACH = PATCH - 1
 _STRIP_ROWS = 128 - 2 * _REACH
 
 
-def find_outliers(image: np.ndarray, model: PatchModel, workers: int | None) -> tuple[np.ndarray, np.ndarray]:
-    """Return each pixel's largest error in any channel, in the image's units, and the likely hot pixels."""
+def map_outliers(image: np.ndarray, model: PatchModel, workers: int | None) -> np.ndarray:
+    """Return each pixel's largest error in any channel, in the image's units."""
     sizes = np.zeros(image.shape[:2], np.float32)
-    hot = []
     for channel in range(image.shape[2]):
-        plane = model.levels.normalize(image[..., channel])
-        errors = pixel_errors(plane, model, workers)
-        hot.append(find_hot_pixels(plane, errors, model.levels, channel))
+        errors = pixel_errors(model.levels.normalize(image[..., channel]), model, workers)
         np.maximum(sizes, np.abs(errors, out=errors), out=sizes)
     sizes *= model.levels.span
-    return sizes, merge_channels(hot)
+    return sizes
 
 
 def pixel_errors(plane: np.ndarray, model: PatchModel, workers: int | None) -> np.ndarray:

@@ -36,8 +36,8 @@ class Analysis:
     outliers : ndarray of shape (H, W)
         The size of each pixel's error, in the image's units; the largest over the channels.
     hot_pixels : structured ndarray
-        Fields ``x``, ``y``, ``channel`` and ``excess``, the height above the surrounding pixels in the
-        image's units. The largest excess comes first.
+        The pixels that ``repair`` replaces. Fields ``x``, ``y``, ``channel`` and ``excess``, the height above
+        the surrounding pixels in the image's units, which is negative for a dead one. The largest come first.
     noise_sigma : float
         The RMS deviation of the noise, as the denoiser took it.
     score : Score or None
@@ -60,6 +60,13 @@ class Analysis:
     training_patches: int
     preset: str
     seed: int
+
+    @property
+    def defects(self) -> np.ndarray:
+        """True at the `hot_pixels`, in the shape (H, W)."""
+        mask = np.zeros(self.image.shape[:2], bool)
+        mask[self.hot_pixels["y"], self.hot_pixels["x"]] = True
+        return mask
 
     def summary(self) -> dict[str, Any]:
         """Return all but the pixel arrays as plain values that strict JSON can hold."""

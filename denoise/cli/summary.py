@@ -59,6 +59,11 @@ def _summarise(outcome: Outcome, quiet: bool) -> None:
         terminal.result(f"{outcome.source} -> {outcome.output} in {outcome.seconds:.1f} s{noise}{frames}")
         if outcome.could_join:
             terminal.result("The frames are alike: --frames joint would remove more noise, by mixing them.")
+        counts = (outcome.repaired, "repaired"), (outcome.filled, "filled")
+        if mended := [f"{count:,} pixel{'s' * (count > 1)} {verb}" for count, verb in counts if count]:
+            terminal.result(f"{outcome.source}: {' and '.join(mended)}, with estimates")
+        for hint in outcome.hints:
+            terminal.result(f"{outcome.source}: {for_command(hint)}")
         if outcome.report:
             terminal.result(f"Report: {outcome.report}")
     if outcome.scores:
@@ -87,6 +92,8 @@ def _record(outcome: Outcome) -> dict[str, Any]:
         ]
         record["joint"] = outcome.is_joint
         record["warnings"] = list(map(for_command, outcome.notices))
+        record |= {"repaired": outcome.repaired, "filled": outcome.filled}
+        record["hints"] = list(map(for_command, outcome.hints))
     if outcome.scores:  # JSON has no infinity, which is the PSNR of equal images
         record |= {key: None if value == math.inf else value for key, value in asdict(outcome.scores).items()}
     if outcome.report:

@@ -29,7 +29,7 @@ class Work(Protocol):
     def reach(self, image: Image) -> int: ...
     @property
     def workers(self) -> int | None: ...
-    def __call__(self, image: Image, region: Region, progress: Callable[[float], None]) -> np.ndarray: ...
+    def __call__(self, image: Image, region: Region, progress: Callable[[float], None]) -> Any: ...
 
 
 @dataclass(frozen=True)
@@ -38,21 +38,21 @@ class Block:
     region: Region
     window: Image  # perhaps still on disk
 
-    def run(self, work: Work, progress: Callable[[float], None] = lambda fraction: None) -> np.ndarray:
+    def run(self, work: Work, progress: Callable[[float], None] = lambda fraction: None) -> Any:
         arrays: dict[str, Any] = {
             name: load(array, work.workers) for name, array in self.window.arrays.items()
         }
         return work(replace(self.window, **arrays), self.region, progress)
 
 
-Spread = Callable[[Callable[[Block], np.ndarray], Iterable[Block]], Iterator[tuple[Block, np.ndarray]]]
+Spread = Callable[[Callable[[Block], Any], Iterable[Block]], Iterator[tuple[Block, Any]]]
 """Maps a function over blocks on other machines."""
 
 
 def run_blocks(
     work: Work, image: Image, region: Region, progress: Callable[[float], None], spread: Spread | None = None
-) -> Iterator[tuple[Block, np.ndarray]]:
-    """Yield each block of `region` with its planes, in any order. An image in memory is a single block."""
+) -> Iterator[tuple[Block, Any]]:
+    """Yield each block of `region` with its result, in any order. An image in memory is a single block."""
     blocks: Iterable[Block] = [Block((), region, image)]
     done, total = 0, 1
     if spread or is_lazy(image.values):

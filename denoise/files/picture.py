@@ -62,6 +62,7 @@ class Picture:
     palette: np.ndarray | None = None  # RGB or RGBA rows, if the pixels are the numbers of classes
     is_raw: bool = False  # whether the pixels are a sensor's planes, which `negatives.py` can develop
     metadata: Metadata = field(default_factory=Metadata)
+    holes: np.ndarray | None = None  # (height, width): true where the user has marked pixels as missing
 
     @classmethod
     def from_samples(cls, pixels: np.ndarray, *, frame_axes: str = "", **fields: Any) -> "Picture":

@@ -1,4 +1,4 @@
-"""Stand-in values for missing pixels, so that patches and filters can pass over them."""
+"""Stand-in values for missing pixels, so that filters can pass over them, and the sizes of holes."""
 
 import numpy as np
 
@@ -19,3 +19,22 @@ def fill(planes: np.ndarray, valid: np.ndarray) -> np.ndarray:
     means = sums[:-1] / (sums[-1] + 1e-4)
     # Rounding hides the last digits of the running sums, which depend on where the tile starts.
     return np.where(valid, planes, means.round(3)).astype(np.float32)
+
+
+def wider_than(missing: np.ndarray, width: int) -> np.ndarray:
+    """The parts of holes that are more than an even `width` across both ways, with their rims."""
+    cores = ~within(~missing, width // 2)
+    if cores.any():
+        for _ in range(width):
+            cores = within(cores, 1) & missing
+    return cores
+
+
+def within(flags: np.ndarray, distance: int) -> np.ndarray:
+    """The pixels that have a flag at most `distance` rows and columns away."""
+    flags = flags.copy()
+    for view in flags, flags.swapaxes(-1, -2):
+        for _ in range(distance):
+            view[..., 1:, :] |= view[..., :-1, :]
+            view[..., :-1, :] |= view[..., 1:, :]
+    return flags

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from enum import IntEnum
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,16 @@ from denoise.image.gaps import Gaps
 from denoise.image.lazy import is_lazy
 from denoise.image.region import Region, split_evenly
 from denoise.image.runs import CONTEXT, Frame, Run, longest_run
+
+
+class Estimate(IntEnum):
+    """What a pixel holds. A reader takes it as valid if this is at least the image's `trust`."""
+
+    STAND_IN = 1
+    """Painted only so that patches can pass over it."""
+    REPLACEMENT = 2
+    """Painted for the result."""
+    MEASUREMENT = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +43,8 @@ class Image:
     depth_axis: int | None = None  # of the axes of frames, counted from 0, one that runs through a volume
     joint_axis: int | None = None  # and the one along which frames help each other
     own: slice | None = None  # if the arrays hold just one run: its frames that are not context
+    estimates: np.ndarray | None = None  # in the shape of the values: the `Estimate` where one was painted
+    trust: Estimate = Estimate.REPLACEMENT
 
     @classmethod
     def whole(cls, values: Any, **fields: Any) -> "Image":
@@ -116,6 +129,9 @@ class Image:
             valid &= np.asarray(part(self.values, self.alpha)) != 0
         if self.gaps:
             valid &= ~self.gaps.find(planes).any(axis=0)
+        if self.estimates is not None:
+            kinds = part(self.estimates, channels.start)
+            np.greater_equal(kinds, self.trust, out=valid, where=kinds > 0)
         return planes, valid
 
     def deviations_in(self, frame: Frame, channels: slice, region: Region) -> np.ndarray | None:

@@ -55,6 +55,9 @@ class Outcome:
     earlier: Literal["same", "different", "unknown"] | None = None  # the settings of a skipped file's output
     made_with: str | None = None  # those settings, if it states them
     glimpse: "Glimpse | None" = None
+    repaired: int = 0  # pixels, as `filled` is
+    filled: int = 0
+    hints: tuple[Notice, ...] = ()  # options that would mend what is not noise
     is_joint: bool = False  # whether frames helped each other
     could_join: bool = False  # whether they did not, but are alike
 
@@ -121,7 +124,8 @@ def _process(job: Job, cluster: DaskCluster | None, cleanup: ExitStack, progress
     )
 
     # Only now, so that a refusal loads no numba.
-    from denoise.jobs.pictures import denoise_picture, fit_picture, noise_levels
+    from denoise.jobs.pictures import denoise_picture, fit_picture, mending_hints, noise_levels
+    from denoise.steps.mending import Tally
 
     # An output with more levels than the input keeps what rounding would lose.
     dtypes = [
@@ -138,12 +142,20 @@ def _process(job: Job, cluster: DaskCluster | None, cleanup: ExitStack, progress
         if is_lazy(each.pixels)
     )
     scratch = cleanup.enter_context(scratch_beside(job.output, size)) if size else None
+    tallies, hints = list[Tally](), list[Notice]()
     models, results, levels = [], [], list["NoiseLevel"]()
     for picture, region, noisy, dtype in zip(source.pictures, regions, before.pictures, dtypes, strict=True):
         models.append(fit_picture(picture, options, progress, notices.append))
         levels += noise_levels(picture, models[-1], options)
+        hints += mending_hints(picture, models[-1], options) if len(models) == 1 else []
         place = wrapped(picture, region)
-        results.append(denoise_picture(*place, noisy, models[-1], options, dtype, progress, cluster, scratch))
+        results.append(
+            denoise_picture(
+                *place, noisy, models[-1], options, dtype, progress, cluster, scratch, tallies.append
+            )
+        )
+    tally = Tally.total(tallies)
+    notices += tally.notices
     scores = (
         reference.score(as_developed(source.pictures[0]), as_developed(results[0]), crop)
         if reference
@@ -178,6 +190,7 @@ def _process(job: Job, cluster: DaskCluster | None, cleanup: ExitStack, progress
     return Outcome(
         job.source, job.output, "done", notices=tuple(dict.fromkeys(notices)), levels=tuple(levels),
         scores=scores, report=options.report if page else None, seconds=time.perf_counter() - start,
+        repaired=tally.repaired, filled=tally.filled, hints=tuple(hints),
         glimpse=glimpse, is_joint=any(model.joint_axis for each in models for model in each),
         could_join=any(model.could_join for each in models for model in each),
     )  # fmt: skip

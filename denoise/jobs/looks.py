@@ -1,9 +1,11 @@
 """What other strengths would make of some regions of a picture."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
+from denoise.execute.pool import Pool
 from denoise.files.negatives import as_developed, raw_part
 from denoise.files.orientation import cut
 from denoise.files.picture import Picture
@@ -15,6 +17,7 @@ from denoise.model import Model
 from denoise.notices import no_progress
 from denoise.options import Options
 from denoise.steps.finishing import DITHER_BLOCK, dither, keep_grain
+from denoise.steps.mending import mend, store_mended
 from denoise.steps.tuning import strengths_of
 
 
@@ -48,6 +51,12 @@ class Looks:
         noisy = load(cut(self._wrapped.pixels, region)).reshape(*region.shape, -1)
         pixels, options = noisy.astype(self._dtype), with_strengths(self._options, luma, color)
         image, _ = next(channel_groups(self._wrapped, options))
+        if menders := self._models[full][0].menders:  # The grain that is kept is that of the mended picture.
+            window = image.window(next(image.runs()), region.grow(max(each.reach for each in menders)))
+            arrays: dict[str, Any] = {name: load(array) for name, array in window.arrays.items()}
+            with Pool(options.workers) as pool:
+                image = mend(menders, replace(window, **arrays), region, 0, pool)[0]
+            store_mended(menders, image, next(image.frames()), region, np.moveaxis(pixels, -1, 0))
         for group in (pipeline.noise_map.channels for pipeline in self._models[full][0].pipelines):
             planes, valid = image.read(next(image.frames()), group, region)
             values = keep_grain(unrounded[group].copy(), planes, valid, strengths_of(options, len(planes)))

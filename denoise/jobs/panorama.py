@@ -21,4 +21,6 @@ def wrapped(picture: Picture, region: Region) -> tuple[Picture, Region]:
     margin = min(_MARGIN, len(pixels))
     pieces = [np.moveaxis(piece, 0, axis) for piece in (pixels[-margin:], pixels, pixels[:margin])]
     moved = region.shifted(margin, 0) if axis == -3 else region.shifted(0, margin)
-    return replace(picture, pixels=np.concatenate(pieces, axis)), moved
+    padding = [(margin, margin) if each == axis else (0, 0) for each in (-3, -2)]
+    holes = None if picture.holes is None else np.pad(picture.holes, padding, "wrap")
+    return replace(picture, pixels=np.concatenate(pieces, axis), holes=holes), moved

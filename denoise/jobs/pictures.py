@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from denoise.execute.blocks import Block, run_blocks
+from denoise.files.orientation import is_transposed
 from denoise.files.picture import COLOR_SAMPLES, Picture
 from denoise.files.spool import Scratch
 from denoise.image.gaps import Gaps
@@ -16,13 +17,16 @@ from denoise.image.lazy import is_lazy
 from denoise.image.region import Region
 from denoise.jobs.cluster import DaskCluster
 from denoise.jobs.levels import NoiseLevel
-from denoise.model import Denoising, Model, fit_model
+from denoise.model import Counting, Denoising, Model, fit_model
 from denoise.noise.model import NoiseModel
 from denoise.notices import Notice, Option, Progress, no_progress, warn
 from denoise.options import Options
+from denoise.steps.flaws import plain_flaws
+from denoise.steps.mending import Tally
 from denoise.steps.transfer import transfer, white_of
 
 _MAP_SIDE, _MAP_STRIP = 640, 2**22  # in pixels
+_CHANNELS_GLANCED_AT = 4
 
 
 def channel_groups(picture: Picture, options: Options) -> Iterator[tuple[Image, slice]]:
@@ -41,6 +45,8 @@ def fit_picture(
     if picture.maximum == 1:
         notify(Notice("a black-and-white image has no levels to smooth, so it is unchanged"))
         return []
+    if options.destripe:
+        options = replace(options, destripe=_lines(picture)[options.destripe])
     models: list[Model] = []
     groups = list(channel_groups(picture, options))
     noises: Sequence[NoiseModel | None] = [None] * len(groups)
@@ -68,6 +74,26 @@ def fit_picture(
     return models
 
 
+def mending_hints(picture: Picture, models: list[Model], options: Options) -> Iterator[Notice]:
+    """Name the options that would mend what a glance at the first channels shows."""
+    groups = zip(models[:_CHANNELS_GLANCED_AT], channel_groups(picture, options), strict=False)
+    flaws = {flaw for model, (image, _) in groups for each in model.maps for flaw in plain_flaws(image, each)}
+    if "defects" in flaws and not (options.repair or options.holes):
+        yield Notice("there seem to be hot pixels or cosmic rays; ", Option("repair", True), " replaces them")
+    for upright, stored in _lines(picture).items():
+        if stored in flaws and not options.destripe:
+            yield Notice(
+                f"the {upright} seem to have offsets; ", Option("destripe", upright), " removes them"
+            )
+
+
+def _lines(picture: Picture) -> dict[str, Any]:
+    """What the rows and columns of the upright picture are as it is stored."""
+    if is_transposed(picture.metadata.orientation):
+        return {"rows": "columns", "columns": "rows"}
+    return {"rows": "rows", "columns": "columns"}
+
+
 def noise_levels(picture: Picture, models: list[Model], options: Options) -> Iterator[NoiseLevel]:
     for model, (image, group) in zip(models, channel_groups(picture, options), strict=False):
         yield NoiseLevel.of(replace(model.noise, white=white_of(image)), image, group, options.seed)
@@ -76,6 +102,7 @@ def noise_levels(picture: Picture, models: list[Model], options: Options) -> Ite
 def denoise_picture(
     picture: Picture, region: Region, before: Picture, models: list[Model], options: Options, dtype: np.dtype,
     progress: Progress = no_progress, cluster: DaskCluster | None = None, scratch: Scratch | None = None,
+    on_mended: Callable[[Tally], None] = lambda tally: None,
 ) -> Picture:  # fmt: skip
     """`before` is the picture's `region`, and the result is like it. A lazy one lies in `scratch`."""
     shape = before.pixels.shape
@@ -91,12 +118,15 @@ def denoise_picture(
     for number, (frames, image) in enumerate(images):
         image = _joined(image, models)
         own = models[number * count : (number + 1) * count]
-        work = Denoising(tuple(pipeline for model in own for pipeline in model.pipelines), dtype, threads)
+        pipelines = tuple(pipeline for model in own for pipeline in model.pipelines)
+        work = Counting(pipelines, dtype, threads, tuple(each for model in own for each in model.menders))
 
         def report(fraction: float, done: int = number) -> None:
             progress("denoising", (done + fraction) / len(images))
 
-        for block, planes in run_blocks(work, image, region, report, cluster.map if cluster else None):
+        spread = cluster.map if cluster else None
+        for block, (planes, tally) in run_blocks(work, image, region, report, spread):
+            on_mended(tally)
             values, (rows, columns) = np.moveaxis(planes, -3, -1), block.region.inside(region)
             if spool:
                 for frame, each in zip(block.frames, values, strict=True):
@@ -147,10 +177,10 @@ def _images(picture: Picture, options: Options) -> list[tuple[tuple[slice, ...],
         "depth_axis": picture.frame_axes.index("Z") if "Z" in picture.frame_axes else None,
     }
     axis, layout = picture.frame_axes.find("C"), _layout(picture)
-    images = []
+    images, mask = [], None if picture.holes is None else ~picture.holes
     for step in range(picture.pixels.shape[axis] if axis >= 0 else 1):
         frames = tuple(
             slice(step, step + 1) if at == axis else slice(None) for at in range(picture.pixels.ndim - 3)
         )
-        images.append((frames, layout.image(picture.pixels[frames], **fields)))
+        images.append((frames, layout.image(picture.pixels[frames], mask, **fields)))
     return images

@@ -15,6 +15,7 @@ from denoise.files.reading import ImageFile
 from denoise.files.table import Format
 from denoise.image.lazy import is_lazy, load
 from denoise.image.region import Region
+from denoise.jobs.holes import with_holes
 from denoise.notices import Notice, Option
 from denoise.options import Options
 
@@ -27,6 +28,11 @@ def read_options(options: Options) -> ReadOptions:
 
 def read_source(path: Path, options: Options, format: Format) -> ImageFile:
     """Leave a large file on disk, unless the job needs all of it at once."""
+    source = _read(path, options, format)
+    return with_holes(source, options.holes, read_options(options)) if options.holes else source
+
+
+def _read(path: Path, options: Options, format: Format) -> ImageFile:
     how = replace(read_options(options), class_maps=options.sigma is None, sensor=True)
     source = read_image(path, replace(how, lazy=True))
     if not any(is_lazy(picture.pixels) for picture in source.pictures):

@@ -27,7 +27,7 @@ class _SentFile:
 def can_travel(job: Job) -> bool:
     """Whether to send the file whole. Otherwise it is read here, and its blocks are sent."""
     is_file = os.path.isfile(job.source) and os.access(job.source, os.R_OK)  # noqa: PTH113
-    is_plain = job.options.reference is None and job.output.suffix.lower() != ".zarr"
+    is_plain = not (job.options.reference or job.options.holes) and job.output.suffix.lower() != ".zarr"
     is_small = is_file and job.source.stat().st_size <= _LARGEST_FILE
     # However well it is compressed: a worker would hand its windows to others, which lack its copy.
     return is_plain and is_small and not is_large_tiff(job.source)

@@ -20,6 +20,7 @@ from denoise.report.style import decibels, figure_of
 OUTPUT_NAMES = (
     "analysis.json",
     "hot_pixels.csv",
+    "defects.png",
     "clusters.png",
     "patches.png",
     "outliers.png",
@@ -51,6 +52,7 @@ def write_analysis(
     write(folder / "analysis.json", json.dumps(summary, indent=2, allow_nan=False) + "\n")
     lines = ["x,y,channel,excess", *(",".join(map(str, hot.values())) for hot in summary["hot_pixels"]), ""]
     write(folder / "hot_pixels.csv", "\n".join(lines))
+    _save_picture(Image.fromarray(analysis.defects), folder / "defects.png", sources)
 
     brightest = pictures.outlier_range(analysis)
     patches = pictures.patch_rows(analysis, profile)

@@ -1,13 +1,13 @@
 """Even out the noise on the way in, and go back to pixels on the way out."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from denoise.execute.stages import Stage
 from denoise.image import holes
 from denoise.image.color import from_opponent, to_opponent
-from denoise.image.image import Image
+from denoise.image.image import Estimate, Image
 from denoise.image.region import Region
 from denoise.image.runs import Frame
 from denoise.noise.stabiliser import Stabiliser
@@ -21,12 +21,14 @@ class NoiseUnits:
 
     def even_out(self, image: Image, frame: Frame, channels: slice) -> Stage:
         """One frame in these units, with stand-ins for missing pixels. It reads `holes.REACH` further."""
+        image = replace(image, trust=Estimate.STAND_IN)
         return Stage(
             image.bounds, lambda region: to_opponent(self._filled(image, frame, channels, region)[0])
         )
 
     def with_validity(self, image: Image, frame: Frame, channels: slice) -> Stage:
-        """The same with the colours unmixed, and a last plane that is 1 at valid pixels."""
+        """The same with the colours unmixed, and a last plane that is 1 at measured pixels."""
+        image = replace(image, trust=Estimate.MEASUREMENT)
 
         def read(region: Region) -> np.ndarray:
             planes, valid = self._filled(image, frame, channels, region)

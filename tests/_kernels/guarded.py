@@ -72,3 +72,10 @@ for dtype in (np.float32, np.float64):
     signals = random.normal(size=(45, 17)).astype(dtype)
     atoms = KSVD(19, n_nonzero=3, update="approximate", max_iter=2).fit(signals).components_
     assert sparse_encode(signals, atoms, n_nonzero=17).nnz
+    masked = np.ma.masked_greater(signals, 1)
+    assert KSVD(19, n_nonzero=3, max_iter=2).fit(masked).transform(masked).any()
+
+for shape in (3, 5), (21, 18, 3):
+    image = random.normal(0, 30, shape)
+    image[-1, -1] = np.nan
+    assert np.isfinite(denoise(image, sigma=5, strength=0, fill=True, repair=True)).all()

@@ -16,12 +16,14 @@ from denoise.files import read_picture
 from denoise.report.index import make_glimpse
 from denoise.report.looks import Choices
 from denoise.report.photo import photo_report
+from scripts.defective import with_impulses
 from tests.cli.running import run, succeed
 from tests.files.samples import camera_exif, error, noisy, save, scene
 from tests.report.browser import open_page
 from tests.report.test_photo import pixels
 
 FAST = "--preset", "fast", "--workers", 1
+HOT = with_impulses(scene(), 0.002, (255,)).astype(np.uint8)
 
 
 @pytest.fixture(autouse=True)
@@ -57,10 +59,12 @@ def test_the_chosen_strengths_show_what_their_command_gives(tmp_path):
     [
         (scene() // 12, ("--strength", 0.6, "--color-strength", 2), 24),
         (scene(channels=1), ("--format", "tif"), 5),
+        (HOT, ("--repair", "--destripe", "rows", "--holes", "mask.png"), 15),
     ],
-    ids=["dark colour", "grey"],
+    ids=["dark colour", "grey", "mended"],
 )
 def test_every_look_is_its_commands_result(clean, options, count):
+    Image.fromarray(np.eye(*clean.shape[:2], dtype=bool)).save("mask.png")
     succeed(save(Path("a.png"), noisy(clean, 8)), *FAST, "--sigma", 8, *options, "--report", "page.html")
     page = Path("page.html").read_text(encoding="utf-8")
     looks = [look for row in json.loads(re.search(r'id="look-table"[^>]*>(.*?)</', page)[1]) for look in row]

@@ -1,0 +1,222 @@
+"""Mend an image before it is denoised: take out stripes, find defects, and paint those and the holes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import product
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from denoise.execute.pool import Pool
+from denoise.image import holes
+from denoise.image.image import Estimate, Image
+from denoise.image.region import Region
+from denoise.image.runs import Frame
+from denoise.noise.model import Noise
+from denoise.noise.sample import Sample
+from denoise.noise.survey import Survey
+from denoise.notices import Notice
+from denoise.options import Options
+from denoise.steps import stripes
+from denoise.steps.detector import MARGIN, TILE, Detector, tiles_of
+from denoise.steps.measuring import find_noise
+from denoise.steps.painting import QUICK, THOROUGH, Painter
+
+WIDEST = 16
+"""Of a hole that is filled. The middle of a wider one is too far from anything known."""
+_WIDEST_STAND_IN = 6
+"""In a wider hole, paint carries the rim's noise inwards, and so the rim comes out worse than with a mean."""
+_AROUND = 8
+"""How far around a tile is painted with it."""
+_FEWEST_TO_LEARN_FOR = 1000
+
+
+class Tally(NamedTuple):
+    """Counts of pixels."""
+
+    repaired: int = 0
+    filled: int = 0
+    unfilled: int = 0
+
+    @classmethod
+    def total(cls, tallies: Sequence["Tally"]) -> "Tally":
+        return cls(*map(sum, zip(*tallies, strict=True)))
+
+    @property
+    def notices(self) -> list[Notice]:
+        limit = f"as their holes are more than {WIDEST} pixels across, which is too wide to paint"
+        return [Notice(f"{self.unfilled:,} pixels were not filled, {limit}")] if self.unfilled else []
+
+
+class _Change(NamedTuple):
+    """The new values of one tile."""
+
+    places: tuple[np.ndarray, ...]
+    values: np.ndarray
+    kinds: np.ndarray
+    tally: Tally
+
+
+@dataclass(frozen=True, eq=False)
+class Mender:
+    """For one group of channels, of any number."""
+
+    channels: slice
+    painter: Painter | None
+    detector: Detector | None
+    fills: bool
+    destripe: str | None
+    piles: tuple[float, float]
+
+    @classmethod
+    def fit(
+        cls, image: Image, channels: slice, given: Sample, sample: Sample, found: Survey,
+        options: Options, pool: Pool,
+    ) -> "Mender | None":  # fmt: skip
+        """`sample` is the `given` one `without_flaws`. None if there is nothing to do."""
+        narrow = sum(
+            np.count_nonzero(~each & ~holes.wider_than(~each, _WIDEST_STAND_IN))
+            for each in sample.valid
+            if not each.all()
+        )
+        painter = detector = None
+        if options.fills or options.repair or (narrow and found.noise.sigma and options.strength):
+            learns = options.fills or int(narrow) >= _FEWEST_TO_LEARN_FOR
+            painter = Painter.fit(sample, found.noise.sigma, learns, options.seed, pool)
+        if options.repair:
+            detector = _detector_for(given, found).with_fixed_defects(image, channels, pool)
+        if painter is None and options.destripe is None:
+            return None
+        return cls(channels, painter, detector, options.fills, options.destripe, given.piles)
+
+    @property
+    def reach(self) -> int:
+        return (TILE + MARGIN if self.painter else 0) + (stripes.REACH if self.destripe else 0)
+
+    def _changes(self, image: Image, frame: Frame, counted: Region | None, tile: Region) -> _Change | None:
+        window = tile.grow(MARGIN).clip(image.bounds)
+        planes, valid = image.read(frame, self.channels, window)
+        if self.painter is None or (self.detector is None and valid.all()):
+            return None
+        defects = np.zeros(planes.shape, bool)
+        if self.detector:
+            defects = self.detector.find(planes, valid, (image.bounds, window))
+        # Of a pixel that is missing in one channel, the others are known.
+        missing, filled, unfilled = np.zeros_like(defects), np.zeros_like(valid), np.zeros_like(valid)
+        wanted = defects.copy()
+        if not valid.all():
+            each = range(self.channels.start, self.channels.stop)
+            missing = ~np.array([image.read(frame, slice(at, at + 1), window)[1] for at in each])
+            if self.fills:
+                asked = ~valid
+                if image.alpha is not None:  # What is transparent is meant to be.
+                    asked &= np.asarray(image.values[*frame, image.alpha, *window.inside(image.covered)]) != 0
+                unfilled = asked & holes.wider_than(~valid, WIDEST)
+                filled = asked & ~unfilled
+            wanted |= missing & (filled | ~holes.wider_than(~valid, _WIDEST_STAND_IN))
+        known = ~missing & ~defects
+        wanted &= _marked(tile.grow(_AROUND), window)
+
+        inner = _marked(tile.clip(counted), window) if counted else False
+        kept = defects.any(axis=0), filled, unfilled
+        tally = Tally(*(int(np.count_nonzero(each & inner)) for each in kept))
+        if not (wanted.any() and known.any()):
+            return _Change((np.empty(0, int),) * 3, np.empty(0), np.empty(0, np.uint8), tally)
+        values = self.painter.paint(planes, known, wanted, THOROUGH if filled.any() else QUICK)
+        channel, row, column = np.nonzero(wanted)
+        own = _marked(tile, window)[row, column]
+        kinds = np.where(valid | filled, Estimate.REPLACEMENT, Estimate.STAND_IN)[row, column]
+        places = channel + self.channels.start, row + window.top, column + window.left
+        return _Change(tuple(axis[own] for axis in places), values[own], kinds[own], tally)
+
+
+def mend(
+    menders: Sequence[Mender], image: Image, region: Region, reach: int, pool: Pool
+) -> tuple[Image, Tally]:
+    """The image, mended within `reach` of `region`, and what was done in the region. The input is kept."""
+    bounds, needed = image.bounds, region.grow(reach).clip(image.bounds)
+    tiles = tiles_of(needed, bounds)
+    if any(mender.painter for mender in menders):
+        needed = tiles[0].join(tiles[-1]).grow(MARGIN).clip(bounds)
+    cut = {name: array[..., *needed.inside(image.covered)] for name, array in image.arrays.items()}
+    if has_stripes := any(mender.destripe for mender in menders):
+        cut["values"] = _as_floats(cut["values"])
+    mended = replace(image, covered=needed, **cut)
+    for mender, frame in product(menders, image.frames()):
+        if mender.destripe:
+            planes = np.ma.getdata(mended.values)[frame][mender.channels]
+            read = partial(image.read, frame, mender.channels)
+            stripes.destripe(planes, read, needed, bounds, mender.destripe, mender.piles, pool)
+
+    own = {frame for run in image.runs() for frame in run.frames[run.own]}
+    jobs = list(product(menders, image.frames(), tiles))
+
+    def work(job: tuple[Mender, Frame, Region]) -> _Change | None:
+        mender, frame, tile = job
+        return mender._changes(mended, frame, region if frame in own else None, tile)
+
+    changes = [(job, change) for job, change in zip(jobs, pool.map(work, jobs), strict=True) if change]
+    if any(len(change.values) for _, change in changes):
+        values = mended.values if has_stripes else mended.values.copy()
+        estimates = np.zeros(values.shape, np.uint8)
+        for (mender, frame, _), ((channel, row, column), new, kinds, _) in changes:
+            row, column = row - needed.top, column - needed.left
+            np.ma.getdata(values)[frame][channel, row, column] = (
+                new if values.dtype.kind == "f" else np.rint(new)
+            )
+            estimates[frame][mender.channels, row, column] = kinds
+        mended = replace(mended, values=values, estimates=estimates)
+    return mended, Tally.total([change.tally for _, change in changes])
+
+
+def store_mended(menders: Sequence[Mender], image: Image, frame: Frame, region: Region, copy: Any) -> None:
+    """Put what was replaced or destriped into a `copy` of a frame's region, since no pipeline need follow."""
+    for mender, tile in product(menders, tiles_of(region, image.bounds)):
+        part, changed = tile.clip(region), np.array(bool(mender.destripe))
+        if image.estimates is not None:
+            kinds = image.estimates[frame][mender.channels.start, *part.inside(image.covered)]
+            changed = changed | (kinds == Estimate.REPLACEMENT)
+        if changed.any():
+            (planes, valid), target = image.read(frame, mender.channels, part), copy[:, *part.inside(region)]
+            valid &= changed
+            values = np.where(valid, planes, 0).astype(float)
+            image.store(values, valid, np.ma.getdata(target), mender.channels)
+            if np.ma.is_masked(target):
+                target.mask[mender.channels, valid] = False
+
+
+def without_flaws(sample: Sample, sensor: Noise | None, options: Options, pool: Pool) -> Sample:
+    """The sample less the stripes and defects that are to be mended, which would pass for noise."""
+    if options.destripe:
+        image = Image.whole(sample.planes.swapaxes(0, 1), mask=sample.valid[:, None])
+        floats = _as_floats(sample.planes)
+        for frame, planes in zip(image.frames(), floats.swapaxes(0, 1), strict=True):
+            read = partial(image.read, frame, slice(0, len(planes)))
+            stripes.destripe(planes, read, image.bounds, image.bounds, options.destripe, sample.piles, pool)
+        sample = replace(sample, planes=floats, value_range=sample.ends)
+    if options.repair:
+        detector = Detector.rough(sample)
+        if sensor:  # Only its law tells lone photons from defects.
+            detector = _detector_for(sample, find_noise(sample, sensor, pool)[0])
+        windows = zip(sample.planes.swapaxes(0, 1), sample.valid, strict=True)
+        defects = pool.map(lambda window: detector.find(*window).any(axis=0), windows)
+        sample = replace(sample, valid=sample.valid & ~np.array(defects))
+    return sample
+
+
+def _detector_for(sample: Sample, found: Survey) -> Detector:
+    if not found.noise.sigma:
+        return Detector.rough(sample)
+    return Detector.of_noise(sample, found.stabiliser, found.noise.developed)
+
+
+def _as_floats(values: np.ndarray) -> np.ndarray:
+    return values.astype(np.result_type(values.dtype, np.float32))
+
+
+def _marked(part: Region, window: Region) -> np.ndarray:
+    """Flags over a window that are set in `part`."""
+    flags, part = np.zeros(window.shape, bool), part.clip(window)
+    flags[part.inside(window)] = min(part.shape) > 0
+    return flags
