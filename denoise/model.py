@@ -28,8 +28,9 @@ from denoise.sparse.dictionary import Dictionary
 from denoise.sparse.ksvd import Iteration
 from denoise.steps.likeness import Likeness, compare_frames
 from denoise.steps.measuring import ROUNDING, find_noise, suffers_from_rounding
-from denoise.steps.mending import Mender, Tally, mend, store_mended, without_flaws
+from denoise.steps.mending import Mender, PhotositeMender, Tally, mend, store_mended, without_flaws
 from denoise.steps.noise_map import NoiseMap
+from denoise.steps.photosites import Sites, without_hot_photosites
 from denoise.steps.sampling import take_sample
 from denoise.steps.tubes import Joining
 from denoise.steps.tuning import strengths_of
@@ -239,9 +240,10 @@ class _Mapping(Denoising):
 
 
 def fit_model(
-    image: Image, layout: Layout, options: Options, progress: Progress, noise: NoiseModel | None = None
-) -> Model:
-    """Fit the channels in the groups of `layout`."""
+    image: Image, layout: Layout, options: Options, progress: Progress,
+    noise: NoiseModel | None = None, sites: Sites = (),
+) -> Model:  # fmt: skip
+    """Fit the channels in the groups of `layout`. Given a sensor's `sites`, its hot ones are repaired."""
     as_preset(options.preset)  # A wrong name is refused even where nothing needs denoising.
     if options.fills and not (image.mask is None or is_lazy(image.mask) or image.mask.any()):
         remedy = "make ", Option("mask"), " true where pixels are valid"
@@ -276,6 +278,7 @@ def fit_model(
             report(0)
             given = take_sample(image, channels, options.seed)
             sample = without_flaws(given, sensor, options, pool)
+            sample = without_hot_photosites(sample, sites[channels]) if sites else sample
             # Beside others, a channel that is empty needs no notice.
             sigma = 0 if is_split and sample.is_constant else options.sigma
             found, doubts = find_noise(sample, noise.parts[index] if noise else sensor or sigma, pool)
@@ -285,6 +288,7 @@ def fit_model(
             notices += doubts if found.noise.sigma or not options.mends else []
             if not found.noise.sigma:
                 continue
+            menders += [PhotositeMender.of(channels, given, found, sites[channels])] if sites else []
             maps.append(NoiseMap(channels, found.noise, NoiseUnits(found.stabiliser), found.reader))
             if strengths_of(options, width).any():
                 factors = maps[-1].of_sample(sample, found.variances)

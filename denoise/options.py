@@ -51,7 +51,8 @@ class Options:
         "Whether a stack's frames help each other. auto: only the slices of a volume do.")
     rician: bool = _option(False, "Denoising",
         "The pixels are magnitudes, as in MRI: undo their bias in the dark.")
-    repair: bool = _option(False, "Denoising", "Replace hot and dead pixels, cosmic rays and fireflies.")
+    repair: bool | None = _option(None, "Denoising",
+        "Replace hot and dead pixels, cosmic rays and fireflies. By default, only hot ones in raw files.")
     destripe: Literal["rows", "columns"] | None = _option(None, "Denoising",
         "Remove an offset that each row or column has to itself.")
     fill: bool = _option(False, "Denoising", "Paint NaN and no-data pixels, in holes up to 16 pixels across.")

@@ -1,6 +1,7 @@
 """Measure the denoising of raw files, and have other programs open the DNGs.
 
 python scripts/raw_files.py quality    against bm3d on each plane, and against developing first
+python scripts/raw_files.py hot        planted hot photosites, and sharp stars that must stay
 python scripts/raw_files.py speed      24 megapixels as a DNG and as a JPEG
 python scripts/raw_files.py editors    needs darktable-cli, rawtherapee-cli and exiftool; draws editors.png
 """
@@ -13,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 from common import ROOT, hardware, parser, run_command
+from defective import star_field
 from PIL import Image
 from scipy.ndimage import gaussian_filter, shift
 
@@ -94,6 +96,30 @@ def quality(data: Path, folder: Path) -> None:
         )
 
 
+def hot(data: Path, folder: Path) -> None:
+    def run(light: np.ndarray, **options: bool) -> tuple[np.ndarray, int]:
+        outcome = denoise_file(saved(folder / "a.dng", light, tags), overwrite=True, **options)
+        return mosaic_of(outcome.output), outcome.repaired
+
+    print("| Crop of | None planted | Replaced then | Planted, `--no-repair` | By default | Share replaced |")
+    print("| --- | --- | --- | --- | --- | --- |")
+    random = np.random.default_rng(1)
+    for name, top, left, _ in CROPS[:2]:
+        light, tags = light_of(data / "raw" / name)
+        light = light[top : top + SIDE, left : left + SIDE]
+        noisy, planted = with_noise(light), random.random(light.shape) < 0.001
+        spoiled = noisy + planted * 10 ** random.uniform(-0.7, 0, light.shape)
+        results, counts = zip(run(noisy), run(spoiled, repair=False), run(spoiled), strict=True)
+        sound, left_in, repaired = (f"{psnr(light, each, data_range=1):.2f}" for each in results)
+        share = counts[2] / planted.sum()
+        print(f"| `{name}` | {sound} | {counts[0]} | {left_in} | {repaired} | {share:.0%} |", flush=True)
+    for width in 1.25, 1.5, 2:
+        sky, stars = star_field(width=width)
+        colours = np.tile([[0.5, 1], [1, 0.7]], (SIDE // 2, SIDE // 2))
+        count = run(with_noise(sky * colours / 3000))[1]
+        print(f"Stars {width} photosites wide at half height: {count} of {len(stars)} replaced", flush=True)
+
+
 def speed(data: Path, folder: Path) -> None:
     light, tags = light_of(data / "raw" / CROPS[0][0])
     raw = saved(folder / "large.dng", with_noise(np.tile(light, (3, 3))[:4000, :6000]), tags)
@@ -139,12 +165,12 @@ def editors(data: Path, folder: Path) -> None:
 
 
 def main() -> None:
-    arguments = parser(__doc__)
-    arguments.add_argument("task", choices=["quality", "speed", "editors"])
+    arguments, tasks = parser(__doc__), {task.__name__: task for task in (quality, hot, speed, editors)}
+    arguments.add_argument("task", choices=tasks)
     options = arguments.parse_args()
     warnings.simplefilter("ignore")
     with tempfile.TemporaryDirectory() as folder:
-        {"quality": quality, "speed": speed, "editors": editors}[options.task](options.data, Path(folder))
+        tasks[options.task](options.data, Path(folder))
 
 
 if __name__ == "__main__":

@@ -33,7 +33,9 @@ def with_options(*names: str, **helps: str) -> Callable[[Command], Command]:
     parameters = []
     for field in (field for field in fields(Options) if field.name in names or not names):
         shown = Parameter(
-            group=_GROUPS[field.metadata["topic"]], help=helps.get(field.name, field.metadata["help"])
+            group=_GROUPS[field.metadata["topic"]],
+            help=helps.get(field.name, field.metadata["help"]),
+            negative=f"--no-{field.name}" if field.type == bool | None else (),
         )
         hint = Annotated[_TYPED_AS.get(field.name, field.type), shown]  # type: ignore[valid-type]
         parameters.append(inspect.Parameter(field.name, _KEYWORD, default=field.default, annotation=hint))

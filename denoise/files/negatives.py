@@ -11,6 +11,11 @@ def as_developed(picture: Picture, *, blank: bool = False) -> Picture:
     return DNG.codec().developed(picture, blank=blank) if picture.is_raw else picture
 
 
+def sites_of(picture: Picture) -> tuple[tuple[int, int], ...]:
+    """The row and column of each plane's first photosite. Only a raw picture has any."""
+    return tuple(site[:2] for site in picture.metadata.native.sites) if picture.is_raw else ()
+
+
 def place_of(crop: tuple[int, int, int, int] | None, picture: Picture) -> Region:
     """Where a crop of the upright photograph lies in the stored, developed one. None is all of it."""
     shown = as_developed(picture, blank=True)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from denoise.execute.blocks import Block, run_blocks
+from denoise.files.negatives import sites_of
 from denoise.files.orientation import is_transposed
 from denoise.files.picture import COLOR_SAMPLES, Picture
 from denoise.files.spool import Scratch
@@ -23,6 +24,7 @@ from denoise.notices import Notice, Option, Progress, no_progress, warn
 from denoise.options import Options
 from denoise.steps.flaws import plain_flaws
 from denoise.steps.mending import Tally
+from denoise.steps.photosites import Sites
 from denoise.steps.transfer import transfer, white_of
 
 _MAP_SIDE, _MAP_STRIP = 640, 2**22  # in pixels
@@ -61,7 +63,8 @@ def fit_picture(
 
         # Channels that go through the same blocks must agree on their joint axis.
         image = _joined(image, models)
-        models.append(fit_model(image, replace(_layout(picture), groups=(group,)), options, report, noise))
+        layout = replace(_layout(picture), groups=(group,))
+        models.append(fit_model(image, layout, options, report, noise, _sites_to_repair(picture, options)))
         notices = models[-1].notices + (
             ()
             if options.dtype or picture.is_raw or (options.depth or 0) > picture.white.bit_length()
@@ -78,13 +81,19 @@ def mending_hints(picture: Picture, models: list[Model], options: Options) -> It
     """Name the options that would mend what a glance at the first channels shows."""
     groups = zip(models[:_CHANNELS_GLANCED_AT], channel_groups(picture, options), strict=False)
     flaws = {flaw for model, (image, _) in groups for each in model.maps for flaw in plain_flaws(image, each)}
-    if "defects" in flaws and not (options.repair or options.holes):
+    is_settled = options.repair is not None or options.holes or _sites_to_repair(picture, options)
+    if "defects" in flaws and not is_settled:
         yield Notice("there seem to be hot pixels or cosmic rays; ", Option("repair", True), " replaces them")
     for upright, stored in _lines(picture).items():
         if stored in flaws and not options.destripe:
             yield Notice(
                 f"the {upright} seem to have offsets; ", Option("destripe", upright), " removes them"
             )
+
+
+def _sites_to_repair(picture: Picture, options: Options) -> Sites:
+    """Unless told otherwise, a raw file's single hot photosites go with its noise."""
+    return sites_of(picture) if options.repair is None and options.strength else ()
 
 
 def _lines(picture: Picture) -> dict[str, Any]:

@@ -18,7 +18,7 @@ from denoise.noise.sample import Sample
 from denoise.noise.survey import Survey
 from denoise.notices import Notice
 from denoise.options import Options
-from denoise.steps import stripes
+from denoise.steps import photosites, stripes
 from denoise.steps.detector import MARGIN, TILE, Detector, tiles_of
 from denoise.steps.measuring import find_noise
 from denoise.steps.painting import QUICK, THOROUGH, Painter
@@ -91,8 +91,12 @@ class Mender:
         return cls(channels, painter, detector, options.fills, options.destripe, given.piles)
 
     @property
+    def replaces(self) -> bool:
+        return self.painter is not None
+
+    @property
     def reach(self) -> int:
-        return (TILE + MARGIN if self.painter else 0) + (stripes.REACH if self.destripe else 0)
+        return (TILE + MARGIN if self.replaces else 0) + (stripes.REACH if self.destripe else 0)
 
     def _changes(self, image: Image, frame: Frame, counted: Region | None, tile: Region) -> _Change | None:
         window = tile.grow(MARGIN).clip(image.bounds)
@@ -131,13 +135,39 @@ class Mender:
         return _Change(tuple(axis[own] for axis in places), values[own], kinds[own], tally)
 
 
+@dataclass(frozen=True, eq=False)
+class PhotositeMender(Mender):
+    """Replaces a raw file's single hot photosites, which need no painter."""
+
+    sites: photosites.Sites
+
+    @classmethod
+    def of(cls, channels: slice, given: Sample, found: Survey, sites: photosites.Sites) -> "PhotositeMender":
+        return cls(channels, None, _detector_for(given, found), False, None, given.piles, sites)
+
+    @property
+    def replaces(self) -> bool:
+        return True
+
+    def _changes(self, image: Image, frame: Frame, counted: Region | None, tile: Region) -> _Change | None:
+        assert self.detector
+        window = tile.grow(photosites.REACH).clip(image.bounds)
+        planes, valid = image.read(frame, self.channels, window)
+        (channel, row, column), values = photosites.hot_photosites(planes, valid, self.detector, self.sites)
+        own = _marked(tile, window)[row, column]
+        count = np.count_nonzero(_marked(tile.clip(counted), window)[row, column]) if counted else 0
+        places = channel[own] + self.channels.start, row[own] + window.top, column[own] + window.left
+        # The pixel's other planes are sound, so the noise is still read there.
+        return _Change(places, values[own], np.full(own.sum(), Estimate.MEASUREMENT), Tally(int(count)))
+
+
 def mend(
     menders: Sequence[Mender], image: Image, region: Region, reach: int, pool: Pool
 ) -> tuple[Image, Tally]:
     """The image, mended within `reach` of `region`, and what was done in the region. The input is kept."""
     bounds, needed = image.bounds, region.grow(reach).clip(image.bounds)
     tiles = tiles_of(needed, bounds)
-    if any(mender.painter for mender in menders):
+    if any(mender.replaces for mender in menders):
         needed = tiles[0].join(tiles[-1]).grow(MARGIN).clip(bounds)
     cut = {name: array[..., *needed.inside(image.covered)] for name, array in image.arrays.items()}
     if has_stripes := any(mender.destripe for mender in menders):
@@ -176,7 +206,7 @@ def store_mended(menders: Sequence[Mender], image: Image, frame: Frame, region: 
         part, changed = tile.clip(region), np.array(bool(mender.destripe))
         if image.estimates is not None:
             kinds = image.estimates[frame][mender.channels.start, *part.inside(image.covered)]
-            changed = changed | (kinds == Estimate.REPLACEMENT)
+            changed = changed | (kinds >= Estimate.REPLACEMENT)
         if changed.any():
             (planes, valid), target = image.read(frame, mender.channels, part), copy[:, *part.inside(region)]
             valid &= changed

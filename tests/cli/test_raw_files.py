@@ -5,6 +5,7 @@ import pytest
 import rawpy
 import tifffile
 from PIL import Image
+from scipy.ndimage import gaussian_filter
 
 from denoise import Dictionary, NoiseModel, denoise_file
 from denoise.files import FileError, extras, read_image, read_picture
@@ -70,8 +71,39 @@ def test_highlights_stay_white_and_a_dark_frame_keeps_its_mean(tmp_path):
     assert dark.std() < 0.008 / 5
 
 
+@pytest.mark.parametrize("pattern", ["RGGB", "GRBG", "GBRG", "BGGR", None])
+def test_hot_photosites_are_repaired_and_stars_as_sharp_as_a_lens_gives_stay(tmp_path, pattern):
+    hot, stars = np.zeros((2, 96, 96))
+    hot[0:40:13, 0:96:19], stars[50:90:11, 5:90:13] = np.geomspace(0.15, 2, 6), 0.8
+    light = 0.05 + gaussian_filter(stars, 0.55)  # 1.3 photosites wide at half height
+    sensor = {"gain": 7.5, "offset": BLACK.mean(), "read_noise": 30}
+    outcome = denoise_file(shot(tmp_path / "a.dng", light + hot, pattern=pattern), preset="fast", **sensor)
+    assert outcome.repaired == np.count_nonzero(hot)
+    with rawpy.imread(str(outcome.output)) as raw:
+        result = (np.atleast_3d(raw.raw_image)[..., 0] / 16 - BLACK.mean()) / (WHITE - BLACK.max())
+    assert result[hot > 0].max() < 0.08
+    assert result[stars > 0].min() > 0.25  # They peak at 0.47, and would be 0.05 if replaced.
+
+
+def test_hot_photosites_stay_with_no_repair_or_no_strength(tmp_path):
+    hot = np.zeros(LIGHT.shape)
+    hot[20:150:31, 10:190:37] = 0.5
+    source, output = shot(tmp_path / "a.dng", LIGHT + hot), tmp_path / "b.dng"
+    for options in ("--no-repair",), ("--strength", 0), ("--repair",), ():
+        (record,) = succeed(
+            source, "-o", output, "--preset", "fast", "--overwrite", "--json", *options
+        ).records
+        left = (mosaic_of(output) - LIGHT)[hot > 0]
+        if options in (("--repair",), ()):
+            assert (record["repaired"], left.max() < 0.05) == (pytest.approx(25, abs=2 * len(options)), True)
+            assert not record["hints"]
+        else:
+            assert (record["repaired"], left.min() > 0.25) == (0, True)
+
+
 def test_another_suffix_develops_and_a_crop_has_the_pixels_of_the_whole(tmp_path):
-    source = shot(tmp_path / "a.dng", tags={"Orientation": (3, 1, 6)})
+    hot = np.random.default_rng(1).random(LIGHT.shape) < 0.002
+    source = shot(tmp_path / "a.dng", LIGHT + hot, tags={"Orientation": (3, 1, 6)})
     for output in "b.dng", "b.tif":
         succeed(source, "-o", tmp_path / output)
         succeed(source, "--crop", "33,51,64,47", "--format", output[2:])
@@ -109,7 +141,8 @@ def test_a_report_and_scores_show_the_developed_picture(tmp_path):
 
 
 def test_a_look_on_the_page_has_the_pixels_of_its_command(tmp_path):
-    source, options = shot(tmp_path / "a.dng"), Options(preset="fast")
+    hot = np.random.default_rng(1).random(LIGHT.shape) < 0.002
+    source, options = shot(tmp_path / "a.dng", LIGHT + hot), Options(preset="fast")
     picture = read_image(source, ReadOptions(sensor=True)).pictures[0]
     looks = Looks(picture, fit_picture(picture, options, no_progress, print), options, np.dtype(np.float32))
     output = denoise_file(source, tmp_path / "b.tif", preset="fast", luma_strength=0.5).output
