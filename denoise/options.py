@@ -66,7 +66,7 @@ class Options:
         "X,Y,W,H: denoise only this region of the upright image, to try settings quickly.")
 
     axes: str | None = _option(None, "Files",
-        "The axes of a TIFF, Zarr or .npy array, as in ZCYX: C channels, S RGB(A), Z depth, T time.")
+        "The axes of a stack or an array, slowest first, as in ZCYX: C channels, S RGB(A), Z depth, T time.")
     nodata: float | None = _option(None, "Files", "A pixel value that marks missing data and stays as it is.")
     holes: Path | None = _option(None, "Files",
         "A picture of the same size that is not black where pixels are to be painted. It implies --fill.")
@@ -81,7 +81,7 @@ class Options:
         "1 to 100, for JPEG, AVIF, HEIC and WebP. By default high enough to keep the result.",
         lowest=1, highest=100, whole=True)
     dtype: Literal["float32"] | None = _option(None, "Files",
-        "Write unrounded values in the input's units, to TIFF, Zarr or .npy.")
+        "Write unrounded values in the input's units, to TIFF, Zarr, FITS, NIfTI or .npy.")
 
     reference: Path | None = _option(None, "Feedback",
         "A clean image: print PSNR and SSIM against it, before and after.", shapes_output=False)

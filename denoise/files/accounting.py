@@ -14,7 +14,7 @@ from collections.abc import Container, Iterable
 from typing import IO
 
 _PADDING = b"\0\xff \t\r\n"
-_MOST_PADDING = 2**20
+MOST_PADDING = 2**20
 
 
 def label(code: bytes) -> str:
@@ -34,6 +34,6 @@ def trailer(file: IO[bytes], end: int) -> list[str]:
     """Name what follows `end`, the last byte that the format accounts for."""
     size = file.seek(0, 2) - end
     file.seek(end)
-    if size <= _MOST_PADDING and is_padding(file.read()):
+    if size <= MOST_PADDING and is_padding(file.read()):
         return []
     return [f"{size:,} bytes after the picture"]

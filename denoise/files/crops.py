@@ -13,12 +13,16 @@ def crop_picture(picture: Picture, region: Region, format: Format) -> Picture:
     """`format` is the one that the picture was read from, and `region` counts in stored pixels."""
     if region == picture.bounds:
         return picture
-    picture = replace(picture, pixels=cut(picture.pixels, region))
+    deviations = None if picture.deviations is None else cut(picture.deviations, region)
+    picture = replace(picture, pixels=cut(picture.pixels, region), deviations=deviations)
     metadata = for_a_part(picture.metadata)
     if metadata.exif:
         metadata = replace(metadata, exif=exif.with_size(metadata.exif, picture.size))
     if metadata.native and (without_places := getattr(format.codec(), "without_places", None)):
         native, names = without_places(metadata.native)
+        metadata = replace(metadata, native=native).losing(names)
+    if metadata.native and (moved := getattr(format.codec(), "moved", None)):
+        native, names = moved(metadata.native, region)
         metadata = replace(metadata, native=native).losing(names)
     return replace(picture, metadata=metadata)
 

@@ -7,7 +7,15 @@ from pathlib import Path
 
 from denoise.files.errors import FileError
 from denoise.files.extras import has_rawpy
-from denoise.files.table import BY_SUFFIX, RAW_SUFFIXES, is_zarr
+from denoise.files.table import (
+    BY_SUFFIX,
+    DICOM_ADVICE,
+    DICOM_SUFFIXES,
+    RAW_SUFFIXES,
+    is_zarr,
+    split_name,
+    suffix_of,
+)
 from denoise.notices import Option
 
 OUTPUT_MARK = ".denoised"
@@ -60,14 +68,16 @@ def is_folder(path: str | os.PathLike[str]) -> bool:
 
 
 def is_image(path: Path) -> bool:
-    return has_rawpy() if path.suffix.lower() in RAW_SUFFIXES else path.suffix.lower() in BY_SUFFIX
+    return has_rawpy() if path.suffix.lower() in RAW_SUFFIXES else suffix_of(path) in BY_SUFFIX
 
 
 def is_output(path: Path) -> bool:
-    return path.stem.lower().removesuffix(".ome").endswith(OUTPUT_MARK)
+    return split_name(path)[0].lower().removesuffix(".ome").endswith(OUTPUT_MARK)
 
 
 def no_images(folder: Path, recursive: bool) -> FileError:
+    if any(suffix_of(file) in DICOM_SUFFIXES or file.name == "DICOMDIR" for file in scan(folder, recursive)):
+        return FileError(folder, f"holds DICOM files, which are not read; {DICOM_ADVICE}")
     other = () if recursive else (", or pass ", Option("recursive", True), " to look in its folders")
     problem = "holds no images in a supported format, apart from any results; check the name"
     return FileError(folder, problem, *other)

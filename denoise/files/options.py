@@ -11,7 +11,7 @@ MAX_MEGAPIXELS = 250.0
 @dataclass(frozen=True)
 class ReadOptions:
     max_megapixels: float = MAX_MEGAPIXELS  # over all frames
-    axes: str | None = None  # for TIFF, NumPy and Zarr files
+    axes: str | None = None  # for TIFF files and arrays
     lazy: bool = False  # whether a large TIFF or a Zarr array may stay on disk, as a Dask array
     class_maps: bool = False  # whether a palette image that looks like one keeps its indexes
     sensor: bool = False  # whether a raw file gives its sensor's planes, and is not developed

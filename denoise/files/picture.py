@@ -61,6 +61,7 @@ class Picture:
     frame_axes: str = ""
     palette: np.ndarray | None = None  # RGB or RGBA rows, if the pixels are the numbers of classes
     is_raw: bool = False  # whether the pixels are a sensor's planes, which `negatives.py` can develop
+    deviations: np.ndarray | None = None  # of each sample's noise, where the file states them
     metadata: Metadata = field(default_factory=Metadata)
     holes: np.ndarray | None = None  # (height, width): true where the user has marked pixels as missing
 
@@ -105,7 +106,9 @@ class Picture:
         return [self.pixels[index] for index in np.ndindex(self.pixels.shape[:-3])]
 
     def first_frame(self) -> "Picture":
-        return replace(self, pixels=self.pixels[(0,) * (self.pixels.ndim - 3)], frame_axes="")
+        first = (0,) * (self.pixels.ndim - 3)
+        deviations = None if self.deviations is None else self.deviations[first]
+        return replace(self, pixels=self.pixels[first], deviations=deviations, frame_axes="")
 
 
 def without_lone_sample(pixels: np.ndarray) -> np.ndarray:

@@ -2,10 +2,11 @@
 
 import mmap
 import re
+from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 
-from denoise.files.table import is_zarr
+from denoise.files.table import BY_SUFFIX, is_zarr, suffix_of
 
 PRODUCT = "ksvd-denoise"
 # None of these characters needs escaping in XML or JSON, so one search finds the line in every format.
@@ -24,6 +25,12 @@ def without_line(text: bytes) -> bytes:
 
 def read_settings(path: Path) -> str | None:
     """The settings that an output states, if any. Nothing is decoded, so a batch resumes at once."""
+    format = BY_SUFFIX.get(suffix_of(path))
+    if format and format.name in ("FITS", "NIfTI"):
+        with suppress(Exception):  # it is damaged, or of another format than its name says
+            return [found[1].decode() for found in map(_LINE.match, format.codec().history(path)) if found][
+                -1
+            ]
     files = [path / name for name in ("zarr.json", ".zattrs")] if is_zarr(path) else [path]
     try:
         file = next(each for each in files if each.is_file())

@@ -2,6 +2,8 @@
 
 import os
 import re
+import zlib
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from importlib import import_module
 from importlib.util import find_spec
@@ -40,7 +42,7 @@ class Format:
     @property
     def is_array(self) -> bool:
         """Whether it keeps a picture's values, and not its look."""
-        return self.name in ("NumPy", "Zarr")
+        return self.name in ("NumPy", "Zarr", "FITS", "NIfTI")
 
     @property
     def is_raw(self) -> bool:
@@ -79,6 +81,9 @@ FORMATS = (
     replace(_PNM, name="PPM", suffixes=(".ppm",), colors=("rgb",)),
     Format("NumPy", "npy", (".npy",), rb"\x93NUMPY", depths=(), colors=_PRINT),
     ZARR,
+    Format("FITS", "fits", (".fits", ".fit", ".fts", ".fz", ".fits.fz", ".fits.gz"), rb"SIMPLE  =",
+           depths=(), colors=_PRINT, frames="any", metadata=("gaps",)),
+    Format("NIfTI", "nifti", (".nii", ".nii.gz"), rb".{344}n\+1\0|.{4}n\+2\0", depths=(), colors=_PRINT),
     DNG,
 )
 _MAKERS_RAW = replace(DNG, name="camera raw", suffixes=(
@@ -88,7 +93,23 @@ _MAKERS_RAW = replace(DNG, name="camera raw", suffixes=(
 # fmt: on
 BY_SUFFIX = {suffix: format for format in FORMATS for suffix in format.suffixes}
 RAW_SUFFIXES = frozenset({*DNG.suffixes, *_MAKERS_RAW.suffixes})
+GZIP = b"\x1f\x8b"
+DICOM_SUFFIXES = ".dcm", ".dicom", ".ima"
+DICOM_ADVICE = "convert the series to NIfTI, as with dcm2niix, and denoise that"
 _DNG_VERSION = 50706
+_HEAD = 2**12  # bytes
+_PACKAGES = {"FITS": "astropy", "NIfTI": "nibabel"}  # of the science extra, whose files may be gzipped
+
+
+def split_name(path: Path) -> tuple[str, str]:
+    """A file's stem and suffix. A format's double suffix, such as .nii.gz, counts as one."""
+    double = Path(path.stem).suffix + path.suffix
+    suffix = double if double.lower() in BY_SUFFIX else path.suffix
+    return path.name.removesuffix(suffix), suffix
+
+
+def suffix_of(path: Path) -> str:
+    return split_name(path)[1].lower()
 
 
 def is_zarr(path: str | os.PathLike[str]) -> bool:
@@ -104,7 +125,7 @@ def identify(path: Path) -> Format:
         if path.exists() and not path.is_file():
             raise FileError(path, "is neither an image file nor a folder that can be read; check it")
         with path.open("rb") as file:
-            head = file.read(64)
+            head = file.read(_HEAD)
     except FileNotFoundError:
         raise FileError(path, "no such file; check the name and the folder") from None
     except OSError as error:
@@ -113,7 +134,7 @@ def identify(path: Path) -> Format:
         ) from error
     if not head:
         raise FileError(path, "is empty; copy or export it again")
-    format = next((each for each in FORMATS if re.match(each.signature, head, re.DOTALL)), None)
+    format = _gzipped(path, head) if head.startswith(GZIP) else _by_signature(head)
     is_tiff = format is not None and format.name == "TIFF"
     if is_tiff and _is_dng(path):
         format = DNG
@@ -121,7 +142,26 @@ def identify(path: Path) -> Format:
         format = DNG if path.suffix.lower() in DNG.suffixes else _MAKERS_RAW
     if format:
         return _installed(format, path)
+    if head[128:132] == b"DICM" or path.suffix.lower() in DICOM_SUFFIXES:
+        raise FileError(path, f"DICOM is not read, as a result could pass for the scanner's; {DICOM_ADVICE}")
+    if re.match(rb".{344}ni1\0|.{4}ni2\0", head, re.DOTALL):
+        raise FileError(path, "is the header of a NIfTI pair; save both as one .nii file")
     raise FileError(path, "is not an image in a supported format; export it as TIFF, PNG or JPEG")
+
+
+def _by_signature(head: bytes) -> Format | None:
+    return next((each for each in FORMATS if re.match(each.signature, head, re.DOTALL)), None)
+
+
+def _gzipped(path: Path, head: bytes) -> Format | None:
+    inner = b""
+    with suppress(zlib.error):
+        inner = zlib.decompressobj(zlib.MAX_WBITS | 16).decompress(head, _HEAD)
+    # Where too little of it is left to tell, the reader that its name asks for says what is wrong.
+    format = _by_signature(inner) or BY_SUFFIX.get(suffix_of(path))
+    if format and format.name not in _PACKAGES:
+        raise FileError(path, "is compressed with gzip; unpack it first")
+    return format
 
 
 def _is_dng(path: Path) -> bool:
@@ -136,15 +176,17 @@ def format_for_output(path: Path) -> Format:
     """The format that an output's suffix asks for."""
     if path.suffix.lower() in _MAKERS_RAW.suffixes:
         raise FileError(path, "only cameras write this format; end the name in .dng")
-    if path.suffix.lower() not in BY_SUFFIX:
+    if suffix_of(path) not in BY_SUFFIX:
         suffixes = ", ".join(format.suffixes[0] for format in FORMATS)
         raise FileError(path, f"has no image suffix; end the name in one of {suffixes}, or in / for a folder")
-    return _installed(BY_SUFFIX[path.suffix.lower()], path)
+    return _installed(BY_SUFFIX[suffix_of(path)], path)
 
 
 def _installed(format: Format, path: Path) -> Format:
     if format.name == "HEIC" and find_spec("pillow_heif") is None:
         raise FileError(path, f"HEIC needs an extra package; {install_hint('heic')}")
+    if format.name in _PACKAGES and find_spec(_PACKAGES[format.name]) is None:
+        raise FileError(path, f"{format.name} needs an extra package; {install_hint('science')}")
     if format.is_raw and not has_rawpy():
         raise FileError(path, f"raw files need an extra package; {install_hint('raw')}")
     if format is ZARR and not has_dask():

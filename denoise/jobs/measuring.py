@@ -29,7 +29,7 @@ def measure_files(
         progress("measuring", number / len(paths))
         try:
             file = read_image(path, replace(read_options(options), lazy=True, sensor=True))
-            noise = _measure(file.pictures[0], options)
+            noise = _measure(replace(file.pictures[0], deviations=None), options)
             found.append((path, _like(noise, *found[0]) if found else noise))
         except InputError as error:
             refuse(error if isinstance(error, FileError) else FileError(path, *error.parts))

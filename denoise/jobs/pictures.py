@@ -187,9 +187,11 @@ def _images(picture: Picture, options: Options) -> list[tuple[tuple[slice, ...],
     }
     axis, layout = picture.frame_axes.find("C"), _layout(picture)
     images, mask = [], None if picture.holes is None else ~picture.holes
+    is_declared = any(each is not None for each in (options.sigma, options.noise, options.gain))
     for step in range(picture.pixels.shape[axis] if axis >= 0 else 1):
         frames = tuple(
             slice(step, step + 1) if at == axis else slice(None) for at in range(picture.pixels.ndim - 3)
         )
-        images.append((frames, layout.image(picture.pixels[frames], mask, **fields)))
+        deviations = None if is_declared or picture.deviations is None else picture.deviations[frames]
+        images.append((frames, layout.image(picture.pixels[frames], mask, deviations, **fields)))
     return images

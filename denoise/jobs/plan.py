@@ -19,6 +19,7 @@ from denoise.files.table import (
     format_for_output,
     identify,
     is_zarr,
+    split_name,
 )
 from denoise.jobs.job import Job, can_hold
 from denoise.jobs.source import read_options
@@ -111,7 +112,7 @@ def _target(source: Path, relative: Path, folder: Path | None, options: Options)
     while source.parent.name and is_zarr(source.parent):
         name = f"{source.parent.name.removesuffix('.zarr')}.{source.name.removesuffix('.zarr')}.zarr"
         source, relative = source.parent.with_name(name), relative.with_name(name)
-    stem, suffix = source.stem, source.suffix
+    stem, suffix = split_name(source)
     if is_raw := suffix.lower() in RAW_SUFFIXES:
         suffix = suffix if suffix.lower() == ".dng" else ".dng"
     elif not is_image(source):

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from denoise.files.names import is_image, scan
+from denoise.files.table import split_name
 from denoise.report.records import Failure
 from denoise.report.trials import Shot, Source
 
@@ -70,7 +71,7 @@ def _namesake(image: Path, folder: Path, files: list[Path]) -> Path:
 
 
 def _scene(path: Path) -> str:
-    stem = path.stem.casefold()
+    stem = split_name(path)[0].casefold()
     while _ROLE.search(stem):
         stem = _ROLE.sub("", stem)
     return stem

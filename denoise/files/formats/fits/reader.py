@@ -1,0 +1,96 @@
+"""From a file's units to pictures."""
+
+import re
+import warnings
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from denoise.files import streams
+from denoise.files.accounting import label
+from denoise.files.axes import check_axes_fit, frame_axes, from_stored
+from denoise.files.errors import UnsupportedError
+from denoise.files.formats.fits import roles
+from denoise.files.formats.fits.units import Unit, read_head, read_units
+from denoise.files.options import ReadOptions
+from denoise.files.picture import Metadata, Picture
+from denoise.image.region import Region
+from denoise.notices import Notice
+
+INDENT = "  "  # of a HISTORY card that continues the one before
+# Frequencies and other axes that are not named here are frames with no depth.
+_LETTERS = {"Z": "Z", "DEPTH": "Z", "STOKES": "C", "CHANNEL": "C", "RGB": "S", "RGBA": "S"}
+_LETTERS |= dict.fromkeys(["TIME", "UTC", "TAI", "TT", "TDB", "MJD"], "T")
+_MOSAIC = Notice("is a colour mosaic, whose colours denoising may mix; debayer it first")
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a picture comes from."""
+
+    units: list[Unit]
+    unit: Unit
+    axes: str
+    is_fpacked: bool  # whether the file's name says that it is compressed
+    region: Region | None = None  # if it was cropped
+
+
+def read(path: Path, options: ReadOptions) -> list[Picture]:
+    with warnings.catch_warnings(action="ignore"):  # of cards that break the standard, and are only copied
+        with streams.reading(path) as file:
+            units, rest = read_units(file, options.check_size)
+            lost = streams.trailer(file, rest)
+        images = roles.science_images(units)
+        if not images and any(map(roles.is_image, units)):
+            raise UnsupportedError(
+                "holds only planes of variance or quality; give the image that they belong to"
+            )
+        if not images:
+            raise UnsupportedError("holds no image, only headers, tables or spectra; give a file with one")
+        if options.axes and all(len(unit.shape) != len(options.axes) for unit in images):
+            check_axes_fit(options.axes, images[0].shape)
+        names = ("FITS headers", *["other FITS extensions"] * any(u.data and u not in images for u in units))
+        metadata = Metadata(native_names=names, lost=tuple(lost), notices=_notices(units, images))
+        pictures = []
+        for unit in images:
+            axes = (
+                options.axes if options.axes and len(options.axes) == len(unit.shape) else _named_axes(unit)
+            )
+            check_axes_fit(axes, unit.shape)
+            place = Place(units, unit, axes, path.suffix.lower() == ".fz")
+            deviations = roles.deviations_of(unit, images, units)
+            picture = Picture.from_samples(
+                from_stored(unit.values(), axes),
+                frame_axes=frame_axes(axes),
+                deviations=None if deviations is None else from_stored(deviations, axes),
+                metadata=replace(metadata, native=place, gaps=unit.scaling.gaps),
+            )
+            pictures.append(picture)
+        return pictures
+
+
+def history(path: Path) -> list[bytes]:
+    """The lines of the first header."""
+    with streams.reading(path) as file, warnings.catch_warnings(action="ignore"):
+        cards = Unit(read_head(file, b"")).header.get("HISTORY", [])
+        return "\n".join(cards).replace("\n" + INDENT, " ").encode().splitlines()
+
+
+def _named_axes(unit: Unit) -> str:
+    axes = "YX"
+    for number, side in enumerate(unit.shape[-3::-1], 3):
+        letter = _LETTERS.get(str(unit.get(f"CTYPE{number}")).upper().partition("-")[0], "Q")
+        axes = ("Q" if letter in axes or (letter == "S" and side > 4) else letter) + axes
+    return axes
+
+
+def _notices(units: list[Unit], images: list[Unit]) -> tuple[Notice, ...]:
+    left = [
+        unit for unit in units if roles.is_image(unit) and not (unit in images or roles.is_companion(unit))
+    ]
+    names = dict.fromkeys(label(roles.name_of(unit).encode()) or "unnamed images" for unit in left)
+    notices = [Notice(f"copied and not denoised, as it is not the science image: {', '.join(names)}")] * bool(
+        left
+    )
+    if any(len(unit.shape) == 2 and re.fullmatch("[RGB]{4}", str(unit.get("BAYERPAT"))) for unit in images):
+        notices.append(_MOSAIC)
+    return tuple(notices)

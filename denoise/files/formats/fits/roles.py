@@ -1,0 +1,82 @@
+"""Which of a file's images are the measurement, and which describe its noise. Only conventions say so."""
+
+import re
+
+import numpy as np
+
+from denoise.files.formats.fits.units import Unit
+
+_SCIENCE = {"SCI", "SCIENCE", "IMAGE", "DATA", "FLUX", "PRIMARY", "COMPRESSED"}
+# The power that makes a deviation of each kind of plane. The long names are astropy's, and MSE is ESO's.
+_POWERS = (
+    dict.fromkeys(["VAR", "VARIANCE", "STAT", "MSE", "VARIANCEUNCERTAINTY"], 0.5)
+    | dict.fromkeys(["ERR", "ERRS", "ERROR", "SIGMA", "RMS", "RMSE", "NOISE", "STDDEV"], 1)
+    | dict.fromkeys(["UNC", "UNCERT", "UNCERTAINTY", "STDDEVUNCERTAINTY"], 1)
+    | dict.fromkeys(["IVAR", "INVVAR", "INVMSE", "INVERSEVARIANCE"], -0.5)
+    | {"INVRMSE": -1}
+)
+# Weights are often only relative, so they do not give the noise.
+_QUALITY = {"DQ", "QUAL", "QUALITY", "MASK", "FLAG", "FLAGS", "BPM", "WHT", "WEIGHT", "CTX", "CON"}
+_MOST_DEVIATION = 1000  # times the median; pipelines mark bad pixels with a vast variance
+
+
+def name_of(unit: Unit) -> str:
+    return str(unit.get("EXTNAME", "PRIMARY" if unit.is_primary else ""))
+
+
+def is_image(unit: Unit) -> bool:
+    return len(unit.shape) > 1 and 0 not in unit.shape and sum(side > 1 for side in unit.shape) > 1
+
+
+def is_companion(unit: Unit) -> bool:
+    """Whether it is a plane of variance or quality."""
+    return any(word in _POWERS or word in _QUALITY for word in _labels(unit))
+
+
+def science_images(units: list[Unit]) -> list[Unit]:
+    """If some images are marked as the science, the rest may be models or wavelengths, and are left."""
+    images = [unit for unit in units if is_image(unit) and not is_companion(unit)]
+    return [unit for unit in images if unit.is_primary or _SCIENCE & {*_labels(unit)}] or images
+
+
+def deviations_of(image: Unit, images: list[Unit], units: list[Unit]) -> np.ndarray | None:
+    """From the plane that belongs to one of the science `images`. NaN where that does not know."""
+    planes = [unit for unit in units if unit.shape == image.shape and _power(unit)]
+    own = [unit for unit in planes if _family(unit) == _family(image)]
+    if len(images) == 1:
+        own = own or [unit for unit in planes if not _family(unit)[0]]
+    # Where names repeat, the second plane of a name goes with the second image.
+    own = [unit for unit in own if name_of(unit) == name_of(own[0])]
+    twins = [unit for unit in images if (unit.shape, _family(unit)) == (image.shape, _family(image))]
+    if len(own) != len(twins):
+        return None
+    plane = own[twins.index(image)]
+    values, gaps = plane.values(), plane.scaling.gaps
+    known = (values > 0) & np.isfinite(values) & ~(gaps.find(values) if gaps else np.False_)
+    if not known.any():
+        return None
+    deviations = np.where(known, values, np.nan).astype(np.result_type(values, np.float32), copy=False)
+    deviations **= _power(plane)
+    deviations[deviations > _MOST_DEVIATION * np.median(deviations[known])] = np.nan
+    return deviations
+
+
+def _words(text: object) -> list[str]:
+    return re.findall(r"[A-Z]+|\d+", str(text).upper())
+
+
+def _labels(unit: Unit) -> list[str]:
+    """The most exact first."""
+    keywords = "UTYPE", "HDUCLAS3", "EXTTYPE", "EXTNAME", "HDUCLAS2"
+    return [word for keyword in keywords for word in _words(unit.get(keyword))]
+
+
+def _power(unit: Unit) -> float:
+    labels = _labels(unit)
+    return 0 if _QUALITY & {*labels} else next((_POWERS[word] for word in labels if word in _POWERS), 0)
+
+
+def _family(unit: Unit) -> tuple[list[str], object]:
+    """What CCD2.SCI and CCD2.ERR have in common."""
+    words = [word for word in _words(name_of(unit)) if word not in _SCIENCE and word not in _POWERS]
+    return words, unit.get("EXTVER", 1)
