@@ -229,7 +229,10 @@ class _Marking(Denoising):
         with Pool(self.workers) as pool:
             image = mend(self.menders, image, region, 0, pool)[0]
         kinds = np.broadcast_to(0, image.values.shape) if image.estimates is None else image.estimates
-        return kinds[..., *region.inside(image.covered)] == Estimate.REPLACEMENT
+        flags = kinds[..., *region.inside(image.covered)] == Estimate.REPLACEMENT
+        for group in (flags[..., each.channels, :, :] for each in self.menders):
+            group |= group.any(axis=-3, keepdims=True)
+        return flags
 
 
 class _Mapping(Denoising):

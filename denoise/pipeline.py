@@ -80,7 +80,7 @@ class Pipeline:
     def stages(self, image: Image, run: Run) -> Stage:
         """The steps in their order, for the run's own frames. Nothing is computed yet."""
         noisy = [self.noise_map.units.even_out(image, frame, self.noise_map.channels) for frame in run.frames]
-        cells = [self.noise_map.cells(image, frame) for frame in run.frames]
+        cells = [self.noise_map.cells_as_mended(image, frame) for frame in run.frames]
         joining = self.joining if len(noisy) > 1 else None
         estimates = each_frame(self._estimate(noisy, cells, joining, scale=0), len(noisy))
         frames = list(zip(noisy, estimates, cells, strict=True))[run.own]

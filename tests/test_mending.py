@@ -39,6 +39,11 @@ def test_every_way_to_mark_a_hole_gives_the_same_paint():
     assert np.array_equal(masked.mask, missing)
 
 
+def test_pixels_between_many_holes_are_not_smoothed_for_noise_that_the_paint_lacks(plain):
+    result = denoise(np.where(HALF, np.nan, NOISY), sigma=10)
+    assert decibels(GREY[~HALF], result[~HALF]) > plain - 1.6
+
+
 def test_a_wide_hole_stays_missing_with_a_notice_that_gives_the_limit():
     image = NOISY.copy()
     image[20:37, 20:60] = image[100:116, 100:160] = np.nan

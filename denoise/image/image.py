@@ -43,7 +43,7 @@ class Image:
     depth_axis: int | None = None  # of the axes of frames, counted from 0, one that runs through a volume
     joint_axis: int | None = None  # and the one along which frames help each other
     own: slice | None = None  # if the arrays hold just one run: its frames that are not context
-    estimates: np.ndarray | None = None  # in the shape of the values: the `Estimate` where one was painted
+    estimates: np.ndarray | None = None  # each value's `Estimate` in the pixels that were painted; else 0
     trust: Estimate = Estimate.REPLACEMENT
 
     @classmethod
@@ -130,7 +130,7 @@ class Image:
         if self.gaps:
             valid &= ~self.gaps.find(planes).any(axis=0)
         if self.estimates is not None:
-            kinds = part(self.estimates, channels.start)
+            kinds = part(self.estimates, channels).min(axis=0)
             np.greater_equal(kinds, self.trust, out=valid, where=kinds > 0)
         return planes, valid
 

@@ -195,7 +195,8 @@ def mend(
             np.ma.getdata(values)[frame][channel, row, column] = (
                 new if values.dtype.kind == "f" else np.rint(new)
             )
-            estimates[frame][mender.channels, row, column] = kinds
+            estimates[frame][mender.channels, row, column] = Estimate.MEASUREMENT
+            estimates[frame][channel, row, column] = kinds
         mended = replace(mended, values=values, estimates=estimates)
     return mended, Tally.total([change.tally for _, change in changes])
 
@@ -205,7 +206,7 @@ def store_mended(menders: Sequence[Mender], image: Image, frame: Frame, region: 
     for mender, tile in product(menders, tiles_of(region, image.bounds)):
         part, changed = tile.clip(region), np.array(bool(mender.destripe))
         if image.estimates is not None:
-            kinds = image.estimates[frame][mender.channels.start, *part.inside(image.covered)]
+            kinds = image.estimates[frame][mender.channels, *part.inside(image.covered)].min(axis=0)
             changed = changed | (kinds >= Estimate.REPLACEMENT)
         if changed.any():
             (planes, valid), target = image.read(frame, mender.channels, part), copy[:, *part.inside(region)]

@@ -11,7 +11,7 @@ from denoise._kernels.matrices import product
 from denoise.execute.pool import Task
 from denoise.execute.stages import Stage, tasks
 from denoise.image import holes
-from denoise.image.image import Image
+from denoise.image.image import Estimate, Image
 from denoise.image.region import Region
 from denoise.image.runs import Frame, Run
 from denoise.noise import reader
@@ -25,6 +25,8 @@ from denoise.steps.units import NoiseUnits
 _SCALES = 3
 """Coarser ones have the map of the last."""
 _FAINTEST = 1e-6
+_PAINT_LACKS = 0.85
+"""The share of the noise's variance that a painted value does not have."""
 _FEWEST_CELLS = 256
 _LONGEST_ALONE = 1024
 
@@ -85,6 +87,22 @@ class NoiseMap:
         described = Stage(bounds, describe_cells, (source,), margin=RIM, rescale=whole_blocks, tile=(16, 64))
         return Stage(bounds, read, (described,), rescale=seen_by, tile=bounds.shape if is_alone else (96, 96))
 
+    def cells_as_mended(self, image: Image, frame: Frame) -> Stage:
+        """The `cells`, less the noise that painted values lack. At coarser scales they share their sources'."""
+        cells = self.cells(image, frame)
+        if (estimates := image.estimates) is None:
+            return cells
+
+        def painted(region: Region) -> np.ndarray:
+            kinds = estimates[*frame, self.channels, *region.inside(image.covered)]
+            return ((kinds > 0) & (kinds < Estimate.MEASUREMENT)).mean(0, np.float32, keepdims=True)
+
+        def lessen(region: Region, factors: np.ndarray, shares: np.ndarray) -> np.ndarray:
+            return np.concatenate([factors[:2] * (1 - _PAINT_LACKS * shares), factors[2:]])
+
+        shares = _by_cell(Stage(image.bounds, painted, kept=False))
+        return Stage(cells.bounds, lessen, (cells, shares), kept=False)
+
     def of_sample(self, sample: Sample, variances: np.ndarray | None) -> np.ndarray:
         """The factors at full size for a sample's cells, in which the reader may have found `variances`."""
         windows, rows, columns = sample.valid.shape
@@ -131,14 +149,7 @@ class NoiseMap:
             result[self.channels, *tile.inside(region)] = planes * self.noise.sigma
 
         source, cells = self.units.with_validity(image, frame, self.channels), self.cells(image, frame)
-        means = Stage(
-            cells.bounds,
-            lambda _, planes: cell_means(planes, CELL),
-            (source,),
-            rescale=partial(Region.finer, factor=CELL),
-            tile=(16, 64),
-        )
-        by_cell = Stage(cells.bounds, deviations, (cells, means), kept=False)
+        by_cell = Stage(cells.bounds, deviations, (cells, _by_cell(source)), kept=False)
         return tasks(from_cells(by_cell, image.bounds, CELL), region, deliver)
 
     def reach(self, image: Image) -> int:
@@ -167,6 +178,17 @@ def at_scale(cells: Stage, bounds: Region, scale: int) -> Stage:
 def at_patches(factors: np.ndarray, corners: np.ndarray, size: int) -> np.ndarray:
     """The factors of luma and chroma in the middle of each patch, as (2, patches)."""
     return factors.reshape(2, -1).take(corners + size // 2 * (factors.shape[2] + 1), axis=1)
+
+
+def _by_cell(source: Stage) -> Stage:
+    """The mean of each cell."""
+    return Stage(
+        source.bounds.coarser(CELL),
+        lambda _, planes: cell_means(planes, CELL),
+        (source,),
+        rescale=partial(Region.finer, factor=CELL),
+        tile=(16, 64),
+    )
 
 
 def _of_declared(region: Region, variances: np.ndarray) -> np.ndarray:
