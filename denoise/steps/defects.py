@@ -12,6 +12,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from denoise._kernels.filters import correlate
 from denoise._kernels.median import median_of_nine
 from denoise.image import holes
+from denoise.steps.impulses import box_means, find_impulses
 
 LONGEST_TRACK = 64
 """A longer line is taken for part of the picture."""
@@ -56,9 +57,12 @@ def find_defects(
 
     In a `developed` colour photo, a hot photosite has been smeared over a few pixels of one colour.
     """
-    found = np.zeros(planes.shape, bool)
     if min(valid.shape) < 3:
-        return found
+        return np.zeros(planes.shape, bool)
+    if (found := find_impulses(planes, valid)).any():
+        planes = np.concatenate(
+            [holes.fill(plane[None], ~own) for plane, own in zip(planes, found, strict=True)]
+        )
     sharpness = _sharpness(planes)
     planes = planes / (unit := max(1, sharpness / _SHARP_FOR_SPIKES))
     stuck, crowd, total = np.empty(0, np.float32), 0, max(valid.sum() * len(planes), 1)
@@ -94,12 +98,7 @@ def _sharpness(planes: np.ndarray) -> float:
         opened = reduce(extreme, (opened[..., :-2], opened[..., 1:-1], opened[..., 2:]))
     if min(opened.shape[1:]) < 3:
         return 0
-    return float(np.quantile(np.abs(opened - _box_means(opened, 3))[:, ::2, ::3], 0.98))
-
-
-def _box_means(planes: np.ndarray, side: int) -> np.ndarray:
-    taps, padding = np.full((side, 1), 1 / side), [(0, 0), *[(side // 2, side // 2)] * 2]
-    return correlate(correlate(np.pad(planes, padding, "reflect"), taps), taps.T)
+    return float(np.quantile(np.abs(opened - box_means(opened, 3))[:, ::2, ::3], 0.98))
 
 
 def _windows(planes: np.ndarray, places: tuple[np.ndarray, ...]) -> np.ndarray:
@@ -113,12 +112,12 @@ class _Spikes:
     def __init__(self, planes: np.ndarray, medians: np.ndarray, valid: np.ndarray) -> None:
         is_clipped = (planes == planes.min()) | (planes == planes.max())
         # On a steep slope, as of a galaxy, a spike would hide below its uphill neighbours.
-        self._planes = planes = planes - _box_means(medians, 7)
+        self._planes = planes = planes - box_means(medians, 7)
         medians = median_of_nine(planes)
         errors = planes - medians
         # The tip of something bright and blurred, such as a star, is no sign of sharp texture.
         sizes = (np.abs(errors) - (medians - _STRONG).clip(0)).clip(0)
-        least = np.maximum(2 * _box_means(sizes, len(_RING)), _CANDIDATE)
+        least = np.maximum(2 * box_means(sizes, len(_RING)), _CANDIDATE)
         self.places = np.unravel_index(np.flatnonzero((np.abs(errors) > least) & valid), planes.shape)
         self._signs = np.sign(errors[self.places])
         leads = (planes[self.places][:, None, None] - _windows(planes, self.places)) * self._signs[
@@ -191,6 +190,8 @@ def has_plain_defects(planes: np.ndarray, valid: np.ndarray) -> bool:
     """Whether there are several that a picture would hardly hold by itself."""
     if min(valid.shape) < 3:
         return False
+    if find_impulses(planes, valid).any():
+        return True
     sharpness = _sharpness(planes)
     scaled = planes / max(1, sharpness / _SHARP_FOR_SPIKES)
     spikes = _Spikes(scaled, median_of_nine(scaled), valid)

@@ -88,13 +88,13 @@ class NoiseMap:
         return Stage(bounds, read, (described,), rescale=seen_by, tile=bounds.shape if is_alone else (96, 96))
 
     def cells_as_mended(self, image: Image, frame: Frame) -> Stage:
-        """The `cells`, less the noise that painted values lack. At coarser scales they share their sources'."""
+        """The `cells`, less the noise that painted values lack. Coarser scales lose next to none."""
         cells = self.cells(image, frame)
         if (estimates := image.estimates) is None:
             return cells
 
         def painted(region: Region) -> np.ndarray:
-            kinds = estimates[*frame, self.channels, *region.inside(image.covered)]
+            kinds = estimates[frame][self.channels, *region.inside(image.covered)]
             return ((kinds > 0) & (kinds < Estimate.MEASUREMENT)).mean(0, np.float32, keepdims=True)
 
         def lessen(region: Region, factors: np.ndarray, shares: np.ndarray) -> np.ndarray:

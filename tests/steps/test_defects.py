@@ -54,6 +54,16 @@ def test_salt_and_pepper_is_found_however_dense(share):
     assert found[spoiled == noisy].mean() < 0.003
 
 
+@pytest.mark.parametrize(("sigma", "share"), [(10, 0.1), (25, 0.2)])
+def test_salt_and_pepper_is_told_from_the_clipped_parts_of_a_photo(sigma, share):
+    clean = data.astronaut()[:256, 100:356, 1] * 1.25 - 20
+    noisy = as_bytes(with_noise(clean, sigma))
+    spoiled = with_impulses(noisy, share, (0, 255)).astype(np.uint8)
+    found = defects(spoiled)
+    assert found[np.abs(spoiled - clean) > 5 * sigma].mean() > 0.99
+    assert found[spoiled == noisy].mean() < 0.03
+
+
 @pytest.mark.parametrize(
     "make",
     [
@@ -62,8 +72,9 @@ def test_salt_and_pepper_is_found_however_dense(share):
         lambda rng: rng.normal(0, 25, (200, 200, 3)).clip(0).round(),
         lambda rng: rng.poisson(data.camera()[:300, :300] / 25),
         lambda rng: rng.poisson(0.05, (300, 300)),
+        lambda rng: as_bytes(rng.normal(50, 25, (200, 200))),
     ],
-    ids=["texture", "blown highlights", "clipped at black", "photons", "few photons"],
+    ids=["texture", "blown highlights", "clipped at black", "photons", "few photons", "a clipped tail"],
 )
 def test_sound_images_are_left_alone(make):
     assert defects(make(np.random.default_rng(0))).mean() < 1e-4
