@@ -34,16 +34,16 @@ def find_impulses(planes: np.ndarray, valid: np.ndarray) -> np.ndarray:
 def _strewn_share(
     planes: np.ndarray, holds: np.ndarray, plain: np.ndarray, gaps: np.ndarray, valid: np.ndarray
 ) -> float:
-    """How common a value is where the picture has the wider `gaps` to it. 0 unless it is strewn there."""
+    """How common a value is where the picture has the widest `gaps` to it. 0 unless it is strewn there."""
     distances = np.abs(gaps)
-    least = np.median(distances[:, ::3, ::3])
+    least = np.quantile(distances[:, ::3, ::3], 0.8)
     far = (distances >= least) & valid
     lone, pairs = holds & far, (far & plain)[..., 1:] & plain[..., :-1]
     if (count := np.count_nonzero(lone)) < max(_FEWEST, _RAREST * np.count_nonzero(far)) or not pairs.any():
         return 0
     share, noise = count / np.count_nonzero(far), np.median(np.abs(np.diff(planes))[pairs])
     # Clipped noise thins out on its way to the value, and white lines or stars hang together.
-    on_the_way = far & plain & (np.abs(planes - planes[lone][0]) <= 0.501 * distances)
+    on_the_way = far & ~holds & (np.abs(planes - planes[lone][0]) <= 0.501 * distances)
     company = (9 * box_means(holds.astype(np.float32), 3)[lone].mean() - 1) / 8
     is_apart = least > max(3 * noise, 1.5) and np.count_nonzero(on_the_way) < count
     return float(share) if is_apart and company < 1.5 * share + 0.04 else 0

@@ -61,7 +61,8 @@ def test_salt_and_pepper_is_told_from_the_clipped_parts_of_a_photo(sigma, share)
     spoiled = with_impulses(noisy, share, (0, 255)).astype(np.uint8)
     found = defects(spoiled)
     assert found[np.abs(spoiled - clean) > 5 * sigma].mean() > 0.99
-    assert found[spoiled == noisy].mean() < 0.03
+    assert found[(spoiled == noisy) & ((clean < -10) | (clean > 265))].mean() < 0.02
+    assert found[(spoiled > 0) & (spoiled < 255)].mean() < 0.003
 
 
 @pytest.mark.parametrize(
