@@ -4,18 +4,9 @@ import numpy as np
 
 from denoise._kernels.buffers import LANES, aligned_copy, with_room, zeros
 from denoise._kernels.compiling import kernel, subroutine
-from denoise._kernels.simd import (
-    SUMS,
-    below,
-    load,
-    lowest_bit,
-    splat,
-    spread,
-    store,
-    tally_below,
-    total,
-    zero,
-)
+from denoise._kernels.simd import SUMS, below, bit_count, load, lowest_bit, minimum, splat, spread, store
+
+_LARGEST_KEY = 2**31 - 1
 
 
 def find_nearest(
@@ -40,7 +31,8 @@ def find_nearest(
     groups = np.empty((len(centres), count), np.int32)
     distances = zeros((centres.shape[1], 2 * radius, 2 * radius))
     places, keys = map(np.ascontiguousarray, (centres, shifts)), distances.view(np.int32)
-    _match(plane, *places, size, *map(aligned_copy, costs), distances, keys, groups)
+    scratch = (zeros((keys.size,), np.int32) for _ in range(2))
+    _match(plane, *places, size, *map(aligned_copy, costs), distances, keys, groups, *scratch)
     return groups
 
 
@@ -68,7 +60,7 @@ def _compare(
 def _match(
     plane: np.ndarray, centres: np.ndarray, shifts: np.ndarray, size: int,
     row_costs: np.ndarray, column_costs: np.ndarray,
-    distances: np.ndarray, keys: np.ndarray, groups: np.ndarray,
+    distances: np.ndarray, keys: np.ndarray, groups: np.ndarray, few: np.ndarray, places: np.ndarray,
 ) -> None:  # fmt: skip
     width, side = plane.shape[1], distances.shape[1]
     for i in range(len(centres)):
@@ -76,7 +68,7 @@ def _match(
             first = centres[i, window] - side // 2 * (width + 1)
             _measure(plane, centres[i, 0], first, shifts[i], size, row_costs, column_costs, distances[window])
         keys[0, side // 2, side // 2] = -1  # The reference wins every tie, so each pixel gets an estimate.
-        _select_smallest(keys, centres[i], width, groups[i])
+        _select_smallest(keys, centres[i], width, groups[i], few, places)
 
 
 @subroutine
@@ -138,32 +130,63 @@ def _measure(
 
 
 @subroutine
-def _select_smallest(keys: np.ndarray, centres: np.ndarray, width: int, group: np.ndarray) -> None:
-    """Bisect for the bound that exactly len(group) keys lie under. Positive floats sort as their bits do."""
+def _select_smallest(
+    keys: np.ndarray, centres: np.ndarray, width: int, group: np.ndarray, few: np.ndarray, places: np.ndarray
+) -> None:
+    """Fill `group` with the corners of the smallest keys. Positive floats sort as their bits do."""
     side, count = keys.shape[1], len(group)
-    low, high, under_low = 0, 2**31 - 1, 1
-    while high - low > 1 and under_low < count:
-        middle = (low + high) // 2
-        bound, counts = splat(np.int32(middle)), zero(keys)
-        for at in range(0, keys.size, LANES):
-            counts = tally_below(counts, load(keys, at), bound)
-        under = total(counts)
-        if under > count:
-            high = middle
-        else:
-            low, under_low = middle, under
-    taken, ties = 0, count - under_low
-    bound, tie_bound = splat(np.int32(low)), splat(np.int32(low + 1 if ties else low))
-    for row in range(len(keys) * side):
-        first = centres[row // side] + (row % side - side // 2) * width - side // 2
-        for column in range(0, side, LANES):
-            part = load(keys, row * side + column)
-            certain, candidates = below(part, bound), below(part, tie_bound)
-            while candidates:
-                lane = lowest_bit(candidates)
-                candidates &= candidates - 1
-                tied = 1 - (certain >> lane & 1)
-                if tied <= ties:
-                    ties -= tied
-                    group[taken] = first + column + lane
-                    taken += 1
+    # Whatever has enough of the least keys of some slots under it, has enough keys under it, and few more.
+    # An odd number of vectors spreads a column of candidates over many slots.
+    slots = min((3 * count // LANES | 1) * LANES, keys.size)
+    for slot in range(0, slots, LANES):
+        least = load(keys, slot)
+        for at in range(slot + slots, keys.size, slots):
+            least = minimum(least, load(keys, at))
+        store(few, slot, least)
+    high = _bound_over(few, slots, count, count + 3, _LARGEST_KEY)
+    bound, found = splat(np.int32(high)), 0
+    for at in range(0, keys.size, 4 * LANES):
+        bits = 0
+        for part in range(4):
+            bits |= below(load(keys, at + part * LANES), bound) << part * LANES
+        while bits:
+            places[found] = at + lowest_bit(bits)
+            found += 1
+            bits &= bits - 1
+    for i in range(found):
+        few[i] = keys.flat[places[i]]
+    store(few, found, splat(np.int32(_LARGEST_KEY)))
+
+    last = _bound_over(few, found, count, count, high) - 1
+    ties, taken = count - _count_under(few, found, last), 0
+    for i in range(found):
+        is_tie = (few[i] == last) & (ties > 0)
+        places[taken] = places[i]
+        taken += (few[i] < last) | is_tie
+        ties -= is_tie
+    for i in range(count):
+        row, column = divmod(np.uint32(places[i]), np.uint32(side))
+        window, row = divmod(row, np.uint32(side))
+        group[i] = centres[window] + (row - side // 2) * width + column - side // 2
+
+
+@subroutine
+def _bound_over(keys: np.ndarray, length: int, least: int, most: int, high: int) -> int:
+    """Bisect for a bound with `least` to `most` keys under it. Where ties forbid that, the lowest with more."""
+    low = 0
+    while high - low > 1:
+        middle = (low + high) >> 1
+        under = _count_under(keys, length, middle)
+        if np.uint64(under - least) <= np.uint64(most - least):
+            return middle
+        too_few = (under - least) >> 63  # A mask, since a branch would be mispredicted half of the time.
+        low, high = middle & too_few | low & ~too_few, high & too_few | middle & ~too_few
+    return high
+
+
+@subroutine
+def _count_under(keys: np.ndarray, length: int, bound: int) -> int:
+    bounds, count = splat(np.int32(bound)), 0
+    for at in range(0, length, LANES):
+        count += bit_count(below(load(keys, at), bounds))
+    return count

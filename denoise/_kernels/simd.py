@@ -167,9 +167,14 @@ def below(builder: Any, first: Any, second: Any) -> Any:
 
 
 @_gives_vector
-def tally_below(builder: Any, counts: Any, first: Any, second: Any) -> Any:
-    """`counts`, plus one in each lane where first < second. All three hold integers."""
-    return builder.add(counts, builder.zext(builder.icmp_signed("<", first, second), counts.type))
+def minimum(builder: Any, first: Any, second: Any) -> Any:
+    """Of integers."""
+    return builder.select(builder.icmp_signed("<", first, second), first, second)
+
+
+@_gives_integer
+def bit_count(builder: Any, bits: Any) -> Any:
+    return builder.ctpop(bits)
 
 
 @_gives_integer
