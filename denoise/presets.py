@@ -36,6 +36,8 @@ class Round(NamedTuple):
     """The filter's regularisation, in noise variances. More is smoother."""
     project: bool = False
     """Project each patch on the estimate's patches, rather than mix the group's patches."""
+    luma_only: bool = False
+    """At full size, leave the colour differences as they are. They have little fine detail or noise."""
 
 
 class Recipe(NamedTuple):
@@ -58,6 +60,8 @@ class Recipe(NamedTuple):
     """No frequency of any channel counts as weaker than this share of luma's strongest."""
     coarse: float = 1.0
     """A factor on the noise's deviation at the halved scales."""
+    chroma: float = 1.0
+    """A factor on it in the colour differences."""
 
 
 LONGEST_TRACK = 8

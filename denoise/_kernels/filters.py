@@ -1,4 +1,4 @@
-"""Small convolutions."""
+"""Small convolutions, and other passes over every pixel."""
 
 import numpy as np
 
@@ -30,3 +30,31 @@ def _correlate(planes: np.ndarray, taps: np.ndarray, row_step: int, result: np.n
                     for x in range(wide):
                         value += spread(taps, y * wide + x) * load(planes, at + y * width + x)
                 store(result, (channel * rows + row) * columns + column, value)
+
+
+def blend(first: np.ndarray, second: np.ndarray, share: float) -> np.ndarray:
+    """first + share × (second − first), for C-contiguous float32. The result must not be changed."""
+    if not share:
+        return first
+    result = np.empty_like(first)
+    _blend(first.ravel(), second.ravel(), np.float32(share), result.reshape(-1))
+    return result
+
+
+@kernel
+def _blend(first: np.ndarray, second: np.ndarray, share: float, result: np.ndarray) -> None:
+    for i in range(len(result)):
+        result[i] = first[i] + share * (second[i] - first[i])
+
+
+def look_up(table: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """table[values], where the table has an entry for every value of their unsigned type."""
+    result = np.empty(values.shape, table.dtype)
+    _look_up(table, values.flatten(), result.reshape(-1))
+    return result
+
+
+@kernel
+def _look_up(table: np.ndarray, values: np.ndarray, result: np.ndarray) -> None:
+    for i in range(len(result)):
+        result[i] = table[values[i]]

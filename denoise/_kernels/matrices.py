@@ -23,8 +23,8 @@ def multiply(
     The arrays must have room for `rows` rounded up to 8 and `columns` rounded up to 16.
     """
     left_stride, right_stride, stride = left.shape[1], right.shape[1], product.shape[1]
-    for column in range(0, columns, LANES):
-        for row in range(0, rows, SUMS):
+    for row in range(0, rows, SUMS):
+        for column in range(0, columns, LANES):
             # Independent sums hide the latency of a multiply-add. Those not stored are compiled away.
             s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = zero(product)
             for k in range(depth):
@@ -57,9 +57,13 @@ def product(
     rows, (depth, columns) = len(left if picks is None else picks), right.shape
     result = zeros((padded(rows), padded(columns)), dtype)
     right = aligned_copy(right, (depth, padded(columns)), dtype)
-    # A few rows at a time stay in the cache.
-    some = zeros((padded(min(rows, max(_CACHED_NUMBERS // max(depth, 1), 1))), depth), dtype)
-    for start in range(0, rows, max(len(some), 1)):
+    done = 0
+    if picks is None and left.dtype == dtype and left.flags.c_contiguous and left.flags.writeable:
+        done = rows - rows % LANES
+        multiply(result, left, right, done, depth, columns)
+    # The others are copied, a few at a time so that they stay in the cache.
+    some = zeros((padded(min(rows - done, max(_CACHED_NUMBERS // max(depth, 1), 1))), depth), dtype)
+    for start in range(done, rows, max(len(some), 1)):
         count = min(len(some), rows - start)
         if picks is None:
             some[:count] = left[start : start + count]

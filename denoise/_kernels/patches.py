@@ -10,10 +10,12 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from denoise._kernels.buffers import aligned_copy, padded, with_room, zeros
+from denoise._kernels.buffers import LANES, aligned_copy, padded, with_room, zeros
 from denoise._kernels.compiling import kernel
 from denoise._kernels.matrices import multiply
-from denoise._kernels.simd import HALF, load_half, replace_lanes, spread, store, store_half, zero
+from denoise._kernels.simd import HALF, load, load_half, replace_lanes, spread, store, store_half, total, zero
+
+_BATCH = 32
 
 
 class PatchTransform:
@@ -24,22 +26,38 @@ class PatchTransform:
 
     def __init__(self, matrices: np.ndarray) -> None:
         self._size, self._run = math.isqrt(matrices.shape[1]), padded(matrices.shape[2])
-        self.matrices = [aligned_copy(matrix, (len(matrix), self._run)) for matrix in matrices]
+        self.matrices = aligned_copy(matrices, (*matrices.shape[:2], self._run))
 
-    def __call__(self, planes: np.ndarray, corners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The coefficients of the patches at `corners`, and the mean of each of their channels."""
-        count, area = len(corners), self._size**2
+    def __call__(
+        self, planes: np.ndarray, corners: np.ndarray, divisors: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The coefficients of the patches at `corners` over their channels' `divisors`, and those channels' means."""
         planes = with_room(planes, end_of_patches(planes, corners, self._size))
-        patches = zeros((padded(count), padded(area)))
-        rows = zeros((padded(count) + 1, len(planes) * self._run))
-        means = np.empty((count, len(planes)), np.float32)
-        for channel, matrix in enumerate(self.matrices):
-            gather(planes[channel : channel + 1], corners, self._size, patches)
-            # The same rows, starting at this channel's columns.
-            target = rows.ravel()[channel * self._run :][: rows[1:].size].reshape(rows[1:].shape)
-            multiply(target, patches, matrix, count, area, self._run)
-            means[:, channel] = np.einsum("ij->i", patches[:count]) / np.float32(area)
-        return rows[:count], means
+        rows, means = zeros((len(corners), len(planes) * self._run)), np.empty(divisors.shape, np.float32)
+        scratch = zeros((_BATCH, padded(self._size**2))), zeros((_BATCH, self._run))
+        gains = np.divide(1, divisors, dtype=np.float32, order="C")
+        _transform(planes, corners, self._size, self.matrices, gains, rows, means, *scratch)
+        return rows, means
+
+
+@kernel
+def _transform(
+    planes: np.ndarray, corners: np.ndarray, size: int, matrices: np.ndarray, gains: np.ndarray,
+    rows: np.ndarray, means: np.ndarray, patches: np.ndarray, coefficients: np.ndarray,
+) -> None:  # fmt: skip
+    length, run = patches.shape[1], coefficients.shape[1]
+    for start in range(0, len(corners), _BATCH):
+        some = corners[start : start + _BATCH]
+        for channel in range(len(planes)):
+            gather(planes[channel : channel + 1], some, size, patches)
+            multiply(coefficients, patches, matrices[channel], len(some), size * size, run)
+            for i in range(len(some)):
+                sums, at = zero(patches), (start + i) * len(planes) + channel
+                for j in range(0, length, LANES):
+                    sums += load(patches, i * length + j)
+                means[start + i, channel] = total(sums) / (size * size)
+                for j in range(0, run, LANES):
+                    store(rows, at * run + j, spread(gains, at) * load(coefficients, i * run + j))
 
 
 def take_patches(planes: np.ndarray, corners: np.ndarray, size: int) -> np.ndarray:

@@ -10,6 +10,7 @@ from typing import Any
 
 from llvmlite import binding, ir
 from numba import types
+from numba.core.cgutils import get_or_insert_function
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin, models, register_model, type_callable
 
@@ -170,6 +171,13 @@ def below(builder: Any, first: Any, second: Any) -> Any:
 def minimum(builder: Any, first: Any, second: Any) -> Any:
     """Of integers."""
     return builder.select(builder.icmp_signed("<", first, second), first, second)
+
+
+@_gives_vector
+def square_root(builder: Any, vector: Any) -> Any:
+    """Of float32."""
+    signature = ir.FunctionType(vector.type, [vector.type])
+    return builder.call(get_or_insert_function(builder.module, signature, f"llvm.sqrt.v{LANES}f32"), [vector])
 
 
 @_gives_integer

@@ -113,13 +113,13 @@ class _Schedule:
         inner = region.clip(stage.bounds)
         if stage.kept:
             touched = tiles(inner.grow(stage.spill).clip(stage.bounds), self._extents[stage], stage.tile)
-            parts = [(tile.grow(stage.spill), self._task(stage, tile)) for tile in touched]
+            parts = [(tile, self._task(stage, tile)) for tile in touched]
             needs.extend(task for _, task in parts)
-            read: Reader = partial(_assemble, inner, parts, planes or slice(None))
-        else:
-            read = self._computer(stage, inner, needs)
-            read = partial(_pick, read, planes) if planes else read
-        return read if inner == region else partial(_mirror, read, inner, region)
+            return partial(_assemble, region, inner, parts, stage.spill, planes or slice(None))
+        read = self._computer(stage, inner, needs)
+        if inner == region and not planes:
+            return read
+        return partial(_extend, read, inner, region, planes or slice(None))
 
     def _computer(self, stage: Stage, region: Region, needs: list[Task]) -> Reader:
         inputs = [
@@ -140,22 +140,43 @@ def _apply(function: Callable[..., Any], region: Region, inputs: list[Reader]) -
     return function(region, *(read() for read in inputs))
 
 
-def _pick(read: Reader, planes: slice) -> np.ndarray:
-    return read()[planes].copy()
+def _assemble(
+    region: Region, inner: Region, parts: list[tuple[Region, Task]], spill: int, wanted: slice
+) -> np.ndarray:
+    """A pixel is its own tile's value, plus what the others spill onto it, in their order."""
+    planes = np.empty((len(parts[0][1].result[wanted]), *region.shape), np.float32)
+    for tile, task in parts:
+        if min((own := tile.clip(inner)).shape) > 0:
+            planes[:, *own.inside(region)] = task.result[wanted, *own.inside(tile.grow(spill))]
+    for tile, task in parts if spill else ():
+        covered = tile.grow(spill)
+        for side in covered.without(tile):
+            if min((own := side.clip(inner)).shape) > 0:
+                part = planes[:, *own.inside(region)]
+                part += task.result[wanted, *own.inside(covered)]
+    return _mirror(planes, inner, region)
 
 
-def _assemble(region: Region, parts: list[tuple[Region, Task]], wanted: slice) -> np.ndarray:
-    top, left, bottom, right = region
-    planes = np.zeros((len(parts[0][1].result[wanted]), *region.shape), np.float32)
-    for (y, x, y_end, x_end), task in parts:
-        part = planes[:, max(y - top, 0) : y_end - top, max(x - left, 0) : x_end - left]
-        part += task.result[wanted, max(top - y, 0) : bottom - y, max(left - x, 0) : right - x]
+def _extend(read: Reader, inner: Region, region: Region, wanted: slice) -> np.ndarray:
+    given = read()[wanted]
+    planes = np.empty((len(given), *region.shape), given.dtype)
+    planes[:, *inner.inside(region)] = given
+    return _mirror(planes, inner, region)
+
+
+def _mirror(planes: np.ndarray, inner: Region, region: Region) -> np.ndarray:
+    """Fill what lies outside `inner`."""
+    if inner != region:
+        rows, columns = inner.inside(region)
+        for view, known in (planes[:, rows].swapaxes(1, 2), columns), (planes, rows):
+            for outside in range(known.start), range(known.stop, view.shape[1]):
+                if outside:
+                    period = 2 * (known.stop - known.start)
+                    folded = (np.array(outside) - known.start) % period
+                    view[:, outside.start : outside.stop] = view[
+                        :, known.start + np.minimum(folded, period - 1 - folded)
+                    ]
     return planes
-
-
-def _mirror(read: Reader, inner: Region, region: Region) -> np.ndarray:
-    top, left, bottom, right = np.abs(np.subtract(inner, region))
-    return np.pad(read(), [(0, 0), (top, bottom), (left, right)], mode="symmetric")
 
 
 def _extents(output: Stage, region: Region) -> dict[Stage, Region]:

@@ -4,7 +4,7 @@ Its weights come from `scripts/fit_reader.py`, which has the same network for Py
 
 A cell's own energy is noise only where the cell is flat. So in each of a few rounds, a cell decides how far
 to trust itself, and moves its level towards that of trusted cells: those nearby, those of its own tone, and
-all. The last two are pooled once, over a sample,.
+all. The last two are pooled once, over a sample.
 """
 
 import math

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from denoise._kernels.filters import look_up
 from denoise.noise.curves import BrightnessCurve
 
 _FARTHEST = 1e6
@@ -33,6 +34,8 @@ class Stabiliser:
     def resolves(self, planes: np.ndarray, valid: np.ndarray) -> np.ndarray:
         """The valid pixels that are not too far from the centre to be denoised."""
         low, high = np.float64(self.centre) + np.array([-_FARTHEST, _FARTHEST]) * self._unit
+        if planes.dtype.kind == "u" and low <= 0 and np.iinfo(planes.dtype).max <= high:
+            return valid
         if low <= planes.min() and planes.max() <= high:
             return valid
         return valid & ((planes >= low) & (planes <= high)).all(axis=0)
@@ -42,7 +45,7 @@ class Stabiliser:
         if valid is not None and not valid.all():
             values = np.where(valid, values, np.array(self.centre).astype(values.dtype))
         if values.dtype == np.uint8 or (values.dtype == np.uint16 and self.curve):
-            return (self._byte_table if values.dtype == np.uint8 else self._word_table).take(values)
+            return look_up(self._byte_table if values.dtype == np.uint8 else self._word_table, values)
         return self._stabilise(values)
 
     def backward(self, denoised: np.ndarray) -> np.ndarray:

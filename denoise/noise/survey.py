@@ -65,7 +65,7 @@ def _is_developed(found: Findings) -> bool:
     """Whether it is a camera's noise. A grey one's is too like an instrument's to risk moving the mean."""
     luma, *chroma = found.spectrum()
     # Demosaicing weakens the finest noise. What is level up to there is film grain, or the picture's own.
-    return len(chroma) == 2 and luma[3] > 1.1 * luma[-2] and found.has("developed", at_odds=0.4)
+    return len(chroma) == 2 and luma[3] > 1.1 * luma[-2] and found.has("developed", at_odds=0.25)
 
 
 def _law(found: Findings, is_clipped: bool) -> BrightnessCurve | None:

@@ -11,7 +11,19 @@ import numpy as np
 from denoise._kernels.buffers import LANES, aligned_copy, as_padded_rows, padded, zeros
 from denoise._kernels.compiling import kernel, subroutine
 from denoise._kernels.matrices import multiply, product
-from denoise._kernels.simd import below, largest, load, lowest_bit, maximum, splat, spread, store, total, zero
+from denoise._kernels.simd import (
+    below,
+    largest,
+    load,
+    lowest_bit,
+    maximum,
+    replace_lanes,
+    splat,
+    spread,
+    store,
+    total,
+    zero,
+)
 
 SIGNALS_PER_TASK = 1024
 """Few enough to stay in cache, and to let Ctrl-C through."""
@@ -93,20 +105,39 @@ class Coder:
 
 
 class Decoder:
-    """Atoms of any length, laid out for the kernel."""
+    """Atoms that consist of equal `runs`, such as a patch's channels, laid out for the kernel."""
 
-    def __init__(self, atoms: np.ndarray) -> None:
-        self._length = atoms.shape[1]
-        self._atoms = aligned_copy(atoms, (len(atoms), padded(self._length)))
+    def __init__(self, atoms: np.ndarray, runs: int = 1) -> None:
+        self._run = atoms.shape[1] // runs
+        self._atoms = aligned_copy(atoms.reshape(len(atoms), runs, -1), (len(atoms), runs, padded(self._run)))
 
     def decode(self, codes: Codes, gains: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-        """The coded signals, in equal runs that get their `gains` and `offsets`. Zeros follow them."""
-        signals = zeros((len(offsets), self._atoms.shape[1]))
-        add_decoded(*codes, self._atoms, signals)
-        runs = signals[:, : self._length].reshape(*offsets.shape, -1)
-        runs *= gains[:, :, None]
-        runs += offsets[:, :, None]
+        """The coded signals, whose runs get their `gains` and `offsets`. Zeros follow them."""
+        signals = zeros((len(offsets), padded(self._atoms.shape[1] * self._run)))
+        numbers = (np.ascontiguousarray(each, np.float32) for each in (gains, offsets))
+        _decode(*codes, self._atoms, self._run, *numbers, signals)
         return signals
+
+
+@kernel
+def _decode(
+    counts: np.ndarray, indices: np.ndarray, values: np.ndarray, atoms: np.ndarray, run: int,
+    gains: np.ndarray, offsets: np.ndarray, signals: np.ndarray,
+) -> None:  # fmt: skip
+    _, runs, length = atoms.shape
+    for i in range(len(counts)):
+        for part in range(runs):
+            for k in range(0, length, LANES):
+                sums = zero(atoms)
+                for j in range(counts[i]):
+                    sums += splat(values[i, j]) * load(atoms, (indices[i, j] * runs + part) * length + k)
+                sums = sums * splat(gains[i, part]) + splat(offsets[i, part])
+                # What passes a run's end is zeros, which the next run overwrites.
+                store(
+                    signals,
+                    i * signals.shape[1] + part * run + k,
+                    replace_lanes(zero(atoms), sums, 0, run - k),
+                )
 
 
 @kernel

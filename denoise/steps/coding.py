@@ -23,7 +23,7 @@ class PatchCoder:
         self._most_errors = tuning.preset.unexplained * (deviations**2).sum(axis=(1, 2))
         atoms = self._whitener.whiten(dictionary)
         self._coder = Coder(atoms, tuning.stop(self.size))
-        self._decoder = Decoder(self._whitener.unwhiten(atoms).reshape(len(atoms), -1))
+        self._decoder = Decoder(self._whitener.unwhiten(atoms).reshape(len(atoms), -1), len(deviations))
 
     def encode(self, planes: np.ndarray, corners: np.ndarray, local: np.ndarray) -> tuple[Codes, np.ndarray]:
         """The codes of the patches at `corners`, by OMP, and the mean of each of their channels."""

@@ -1,10 +1,12 @@
 """Group refinement: filter groups of similar patches with the statistics of the estimate so far."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
+from denoise._kernels.filters import blend
 from denoise._kernels.wiener import filter_groups, filter_tubes
 from denoise.execute.stages import Stage
 from denoise.image.region import Region
@@ -32,21 +34,24 @@ def refine(
     # A mosaic's planes lie a photosite apart, so their differences hold luma's edges too.
     if tuning.recipe.case == "mosaic" and not np.ptp(tuning.strengths.clip(min=1)):
         parts = [slice(0, len(variances))]
+    if settings.luma_only and not scale and not joining:
+        parts = parts[:1]
+    filtered = parts[-1].stop
     # Each part's planes are followed by the sum of their weights.
     totals = [slice(part.start + index, part.stop + index + 1) for index, part in enumerate(parts)]
 
     def match_and_filter(
-        region: Region, removed: np.ndarray, estimate: np.ndarray, local: np.ndarray,
+        region: Region, given: np.ndarray, estimate: np.ndarray, local: np.ndarray,
         motion: np.ndarray | None = None,
     ) -> np.ndarray:  # fmt: skip
         covered = region.grow(reach)
-        removed, estimate = (one_above_another(each, len(variances)) for each in (removed, estimate))
-        removed -= estimate
+        given, estimate = (one_above_another(each, filtered) for each in (given, estimate))
         sums = np.zeros((totals[-1].stop, *estimate.shape[1:]), np.float32)
         grid = partial(grid_tubes, region, noisy.bounds, covered, local, motion)
 
         def add(found: list[Tubes], each: Round, filter_for: Callable[[Tubes], Callable[..., None]]) -> None:
-            guide, target = _mix(estimate[0], removed[0], each.match), _mix(estimate, removed, each.feedback)
+            guide = blend(estimate[0], given[0], each.match)
+            target = blend(estimate, given, each.feedback)
             for tubes in found:
                 radius = int(min(each.radius, tubes.radius))
                 groups = match(
@@ -86,17 +91,24 @@ def refine(
                 frames[own][-1] += _LEAST_WEIGHT
         return sums.reshape(-1, *covered.shape)
 
-    def average(region: Region, sums: np.ndarray) -> np.ndarray:
+    def average(region: Region, sums: np.ndarray, rest: np.ndarray | None = None) -> np.ndarray:
         sums = one_above_another(sums, totals[-1].stop)
         planes = np.empty((len(variances), *sums.shape[1:]), np.float32)
         for part, own in zip(parts, totals, strict=True):
             np.divide(sums[own][:-1], sums[own][-1], out=planes[part])
+        if rest is not None:
+            planes[filtered:] = rest
         return planes.reshape(-1, *region.shape)
 
+    rest: tuple[Stage, ...] = ()
+    if filtered < len(variances):
+        pilot = replace(pilot, kept=True)
+        rest = (pilot.part(slice(filtered, None)),)
+        noisy, pilot = noisy.part(slice(filtered)), pilot.part(slice(filtered))
     inputs = noisy, pilot, factors, *([joining.motion] if joining and joining.motion else [])
     summed = Stage(noisy.bounds, match_and_filter, inputs, margin=reach, spill=reach)
     # The sums of many frames are large, and are let go sooner if their average is kept.
-    return Stage(noisy.bounds, average, (summed,), kept=bool(joining))
+    return Stage(noisy.bounds, average, (summed, *rest), kept=bool(joining))
 
 
 def _for_tubes(settings: Round, deep: TubeRound, is_white: bool) -> Round:
@@ -107,11 +119,3 @@ def _for_tubes(settings: Round, deep: TubeRound, is_white: bool) -> Round:
     return Round(
         patch, settings.group, settings.radius, min(step, settings.step), match, feedback, ridge, project
     )
-
-
-def _mix(estimate: np.ndarray, removed: np.ndarray, share: float) -> np.ndarray:
-    if not share:
-        return estimate
-    mixed = removed * np.float32(share)
-    mixed += estimate
-    return mixed

@@ -36,6 +36,7 @@ class Tuning:
         # Whitening a steep spectrum fully would blow up fine detail, and grey RGB has no chroma noise at all.
         deviations = deviations.clip(self.recipe.flatness * deviations[0].max())
         deviations *= self.recipe.coarse if scale else 1
+        deviations[1:] *= self.recipe.chroma
         return deviations * self.strengths.clip(min=1)[:, None, None]
 
     def local_deviations(self, factors: np.ndarray) -> np.ndarray:

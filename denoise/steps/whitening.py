@@ -31,10 +31,9 @@ class Whitener:
 
         `local` holds the factors on the deviations, as (patches, channels).
         """
-        signals, means = self._transform(planes, corners)
-        if local is not None:
-            signals.reshape(*local.shape, -1)[:] *= (1 / local)[:, :, None]
-        return signals, means
+        return self._transform(
+            planes, corners, np.ones((len(corners), self.channels)) if local is None else local
+        )
 
     def whiten(self, dictionary: Dictionary) -> np.ndarray:
         """The dictionary's atoms as signals of unit length, less any that are constant."""
