@@ -172,7 +172,7 @@ def _select_smallest(
 
 @subroutine
 def _bound_over(keys: np.ndarray, length: int, least: int, most: int, high: int) -> int:
-    """Bisect for a bound with `least` to `most` keys under it. Where ties forbid that, the lowest with more."""
+    """Bisect for a bound with `least` to `most` keys under it, or if ties forbid that, the next above."""
     low = 0
     while high - low > 1:
         middle = (low + high) >> 1

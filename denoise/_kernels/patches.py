@@ -31,7 +31,7 @@ class PatchTransform:
     def __call__(
         self, planes: np.ndarray, corners: np.ndarray, divisors: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The coefficients of the patches at `corners` over their channels' `divisors`, and those channels' means."""
+        """The coefficients of the patches at `corners`, over each channel's divisor; and each one's mean."""
         planes = with_room(planes, end_of_patches(planes, corners, self._size))
         rows, means = zeros((len(corners), len(planes) * self._run)), np.empty(divisors.shape, np.float32)
         scratch = zeros((_BATCH, padded(self._size**2))), zeros((_BATCH, self._run))

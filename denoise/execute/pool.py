@@ -45,7 +45,8 @@ class Pool:
     """Threads that last for one `with` block, so that none is left for a forked child to wait on."""
 
     def __init__(self, workers: int | None) -> None:
-        self.workers = worker_count(workers)
+        # More threads than cores would only queue for them, each with its own memory.
+        self.workers = min(worker_count(workers), worker_count(None))
         self._executor = ThreadPoolExecutor(self.workers, thread_name_prefix="denoise")
 
     def __enter__(self) -> "Pool":

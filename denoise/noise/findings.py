@@ -87,7 +87,7 @@ class Findings:
         return np.sqrt(bands)
 
     def by_value(self, *, as_seen: bool = False) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """For some varied cells: each channel's mean, the noise's variance, and a weight that favours flat ones.
+        """For some varied cells: each channel's mean, the noise's variance, and a weight for flatness.
 
         The reader leans towards the image's typical level, which flattens a steep law. With `as_seen`, the
         noise is taken to be white, and is measured at the finest frequencies.
