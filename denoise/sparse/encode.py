@@ -64,23 +64,23 @@ def sparse_encode(
     if not np.allclose(np.linalg.norm(atoms, axis=1), 1, atol=1e-3):
         raise ValueError("the dictionary's rows must have unit length; divide each by its norm")
     stop = stopping_rules(tolerance, n_nonzero, penalty, signals.shape[1])
-    scale = unit_scale(signals)
-    coder = Coder(atoms.astype(signals.dtype), stop.scaled(scale))
+    starts = range(0, max(len(signals), 1), 4 * SIGNALS_PER_TASK)
+    parts = [slice(start, start + starts.step) for start in starts]
 
-    def encode(start: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        some = slice(start, start + 4 * SIGNALS_PER_TASK)
-        codes = coder.encode(signals[some] * scale, None if known is None else known[some])
-        rows, slots = codes.slots()
-        return codes.values[rows, slots] / scale, codes.indices[rows, slots], codes.counts
+    def encode(some: slice) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        scaled = signals[some] if scale == 1 else signals[some] * scale
+        codes = coder.encode(scaled, None if known is None else known[some])
+        values, indices = codes.packed()
+        return values / scale, indices, codes.counts
 
     with Pool(workers) as pool:
-        blocks = pool.map(encode, range(0, max(len(signals), 1), 4 * SIGNALS_PER_TASK))
+        scale = unit_scale(np.array(pool.map(lambda some: _peak(signals[some]), parts), signals.dtype))
+        coder = Coder(atoms.astype(signals.dtype), stop.scaled(scale))
+        blocks = pool.map(encode, parts)
     values, indices, counts = map(np.concatenate, zip(*blocks, strict=True))
     # scikit-learn takes only 32-bit indices.
-    starts = np.concatenate([[0], np.cumsum(counts)]).astype(np.int32 if len(values) < 2**31 else np.int64)
-    codes = csr_array((values, indices, starts), shape=(len(signals), len(atoms)))
-    codes.sort_indices()
-    return codes
+    ends = np.concatenate([[0], np.cumsum(counts)]).astype(np.int32 if len(values) < 2**31 else np.int64)
+    return csr_array((values, indices, ends), shape=(len(signals), len(atoms)))
 
 
 def without_mask(signals: ArrayLike) -> tuple[ArrayLike, np.ndarray | None]:
@@ -106,12 +106,17 @@ def stopping_rules(
 
 def unit_scale(signals: np.ndarray) -> float:
     """A power of two that brings the signals near 1, where their squares neither overflow nor vanish."""
-    peak = max(float(signals.max(initial=0)), -float(signals.min(initial=0)))
+    peak = _peak(signals)
     if not math.isfinite(peak):
         raise ValueError(
             "signals must be finite; mask the NaN and infinite values, with np.ma.masked_invalid"
         )
-    return 2.0 ** -max(math.frexp(peak)[1], np.finfo(signals.dtype).minexp)
+    exponent = max(math.frexp(peak)[1], np.finfo(signals.dtype).minexp)
+    return 1.0 if 0 <= exponent <= 16 else 2.0**-exponent
+
+
+def _peak(values: np.ndarray) -> float:
+    return max(float(values.max(initial=0)), -float(values.min(initial=0)))
 
 
 def _as_matrix(values: ArrayLike, name: str) -> np.ndarray:

@@ -47,14 +47,10 @@ def learn(
             for rows in (batch if isinstance(batch, tuple) else [batch])
         ]
         signals, weights = arrays[0], arrays[1] if len(arrays) > 1 else None
-        blocks = [
-            [rows[start : start + SIGNALS_PER_TASK] for rows in arrays]
-            for start in range(0, len(signals), SIGNALS_PER_TASK)
-        ]
-        coded = pool.map(partial(_encode, Coder(atoms[:, :length], stop)), blocks)
+        residual, coder = zeros(signals.shape, atoms.dtype), Coder(atoms[:, :length], stop)
+        parts = [slice(start, start + SIGNALS_PER_TASK) for start in range(0, len(signals), SIGNALS_PER_TASK)]
+        coded = pool.map(partial(_encode, coder, -atoms, arrays, residual), parts)
         codes = Codes(*map(np.concatenate, zip(*coded, strict=True)))
-        residual = aligned_copy(signals, dtype=atoms.dtype)
-        add_decoded(*codes, -atoms, residual)
         uses = update_atoms(atoms, codes, residual, update, weights)
         errors = np.einsum("ij,ij->i", residual, residual if weights is None else residual * weights)
         known = length if weights is None else weights.sum(dtype=float) / len(weights)
@@ -66,18 +62,23 @@ def learn(
     return atoms[:, :length].copy(), tuple(history)
 
 
-def _encode(coder: Coder, block: list[np.ndarray]) -> Codes:
-    return coder.encode(*block)
+def _encode(
+    coder: Coder, negated: np.ndarray, arrays: list[np.ndarray], residual: np.ndarray, some: slice
+) -> Codes:
+    """Code some of the signals, and fill in their residual."""
+    codes = coder.encode(*(rows[some] for rows in arrays))
+    residual[some] = arrays[0][some]
+    add_decoded(*codes, negated, residual[some])
+    return codes
 
 
 def update_atoms(
     atoms: np.ndarray, codes: Codes, residual: np.ndarray, update: Update, weights: np.ndarray | None = None
 ) -> np.ndarray:
     """Update the atoms and the residual in place, with the supports fixed. Returns how often each is used."""
-    rows, slots = codes.slots()
-    indices = codes.indices[rows, slots]
+    values, indices = codes.packed()
     order = np.argsort(indices.astype(np.min_scalar_type(len(atoms))), kind="stable")  # Narrow: a radix sort.
-    users, values = rows[order], codes.values[rows, slots][order]
+    users, values = np.arange(len(codes.counts)).repeat(codes.counts)[order], values[order]
     uses = np.bincount(indices, minlength=len(atoms))
     starts = np.concatenate([[0], np.cumsum(uses)])
     if update == "mod":

@@ -52,10 +52,12 @@ class Codes(NamedTuple):
     indices: np.ndarray
     values: np.ndarray
 
-    def slots(self) -> tuple[np.ndarray, np.ndarray]:
-        """Every (i, j) that is in use, signal by signal."""
-        rows = np.repeat(np.arange(len(self.counts)), self.counts)
-        return rows, np.arange(len(rows)) - (np.cumsum(self.counts) - self.counts)[rows]
+    def packed(self) -> tuple[np.ndarray, np.ndarray]:
+        """The values and the indices that are in use, signal by signal, with rising indices."""
+        used = int(self.counts.sum())
+        values, indices = np.empty(used, self.values.dtype), np.empty(used, np.int32)
+        _pack(*self, values, indices)
+        return values, indices
 
 
 class Coder:
@@ -65,9 +67,9 @@ class Coder:
         count, length = atoms.shape
         self._stop = stop._replace(max_atoms=min(stop.max_atoms, count, length))
         # An odd number of vectors in a row keeps the rows from competing for the same cache sets.
-        width = padded(count) | LANES
-        self._columns = aligned_copy(atoms.T, (padded(length), width), atoms.dtype)
-        self._gram = aligned_copy(product(atoms, atoms.T, atoms.dtype), (count, padded(count)), atoms.dtype)
+        width = count + -count % (2 * LANES)
+        self._columns = aligned_copy(atoms.T, (padded(length), width + LANES), atoms.dtype)
+        self._gram = aligned_copy(product(atoms, atoms.T, atoms.dtype), (count, width), atoms.dtype)
 
     @cached_property
     def _squares(self) -> np.ndarray:
@@ -117,6 +119,24 @@ class Decoder:
         numbers = (np.ascontiguousarray(each, np.float32) for each in (gains, offsets))
         _decode(*codes, self._atoms, self._run, *numbers, signals)
         return signals
+
+
+@kernel
+def _pack(
+    counts: np.ndarray,
+    indices: np.ndarray,
+    values: np.ndarray,
+    all_values: np.ndarray,
+    all_indices: np.ndarray,
+) -> None:
+    at = 0
+    for i in range(len(counts)):
+        for j in range(counts[i]):
+            rank = 0
+            for other in range(counts[i]):
+                rank += indices[i, other] < indices[i, j] + (other < j)
+            all_values[at + rank], all_indices[at + rank] = values[i, j], indices[i, j]
+        at += counts[i]
 
 
 @kernel
@@ -226,22 +246,16 @@ def _pursue(
     width = gram.shape[1]
     tolerance, penalty, epsilon = limits[0], limits[1], limits[2]
     rounding = 16 * epsilon * epsilon * energy
-    count = 0
+    count, peaks = 0, zero(gram)
+    for k in range(0, width, LANES):
+        peaks = maximum(peaks, load(correlations, k) * load(correlations, k))
     while count < len(chosen) and energy > tolerance:
-        peaks = zero(gram)
-        for k in range(0, width, LANES):
-            part = load(correlations, k)
-            peaks = maximum(peaks, part * part)
         peak = largest(peaks)
         if not peak > rounding:
             break
-        atom = 0
-        for k in range(0, width, LANES):
-            part = load(correlations, k)
-            at_peak = below(part * part, splat(peak)) ^ 0xFFFF
-            if at_peak:
-                atom = k + lowest_bit(at_peak)
-                break
+        atom = lane = lowest_bit(~below(peaks, splat(peak)))
+        for k in range(lane + width - LANES, -1, -LANES):
+            atom = k if correlations[k] * correlations[k] == peak else atom
         row = atom
         if own is not None:
             _weighted_row(gram, atom, own)
@@ -251,20 +265,28 @@ def _pursue(
             novelty -= basis[j, atom] * basis[j, atom]
         if novelty < 256 * epsilon or peak < penalty * novelty:
             break
-        values[count] = 1 / np.sqrt(novelty)
-        scale = spread(values, count)
-        values[count] *= correlations[atom]
-        step = spread(values, count)
-        for k in range(0, width, LANES):
-            direction = load(gram, row * width + k)
-            for j in range(count):
-                direction -= spread(basis, j * width + atom) * load(basis, j * width + k)
-            direction *= scale
-            store(basis, count * width + k, direction)
-            store(correlations, k, load(correlations, k) - step * direction)
+        scale = gram.dtype.type(1) / np.sqrt(novelty)
+        step = values[count] = scale * correlations[atom]
         energy -= peak / novelty
-        chosen[count] = atom
+        chosen[count], basis[count, atom] = atom, novelty * scale
         count += 1
+        if count == len(chosen) or not energy > tolerance:
+            break
+        peaks = zero(gram)
+        for k in range(0, width, 2 * LANES):
+            first, second = load(gram, row * width + k), load(gram, row * width + k + LANES)
+            for j in range(count - 1):
+                share = spread(basis, j * width + atom)
+                first -= share * load(basis, j * width + k)
+                second -= share * load(basis, j * width + k + LANES)
+            first, second = first * splat(scale), second * splat(scale)
+            store(basis, (count - 1) * width + k, first)
+            store(basis, (count - 1) * width + k + LANES, second)
+            first = load(correlations, k) - splat(step) * first
+            second = load(correlations, k + LANES) - splat(step) * second
+            store(correlations, k, first)
+            store(correlations, k + LANES, second)
+            peaks = maximum(peaks, maximum(first * first, second * second))
     for j in range(count - 1, -1, -1):
         for later in range(j + 1, count):
             values[j] -= basis[j, chosen[later]] * values[later]

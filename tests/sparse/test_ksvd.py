@@ -39,7 +39,10 @@ def coded(seed):
     signals = aligned_copy(random.normal(size=(200, 16)), dtype=np.float64)
     atoms = aligned_copy(unit_rows(random.normal(size=(24, 16))), dtype=np.float64)
     codes = Coder(atoms, Stop(3)).encode(signals)
-    dense, (rows, slots) = np.zeros((200, 24)), codes.slots()
+    dense, (rows, slots) = (
+        np.zeros((200, 24)),
+        np.nonzero(np.arange(codes.indices.shape[1]) < codes.counts[:, None]),
+    )
     dense[rows, codes.indices[rows, slots]] = codes.values[rows, slots]
     return signals, atoms, codes, dense
 

@@ -12,11 +12,12 @@ from scipy.signal import correlate2d
 from sklearn.linear_model import Ridge
 
 from denoise import PRESETS, average_patches, extract_patches, fit, sparse_encode
-from denoise._kernels.filters import correlate
-from denoise._kernels.patches import add_patches, take_patches
+from denoise._kernels.filters import blend, correlate, look_up
+from denoise._kernels.patches import PatchTransform, add_patches, take_patches
 from denoise._kernels.wiener import filter_groups
 from denoise.execute.stages import Stage
 from denoise.image.region import Region
+from denoise.sparse.omp import Codes, Decoder
 from denoise.steps import flux
 from denoise.steps.matching import match
 from denoise.steps.scales import cell_means, from_cells
@@ -62,6 +63,44 @@ def test_correlate(rows, columns, step, width):
     planes, taps = random_planes(2)[..., :width], np.random.default_rng(1).normal(size=(rows, columns))
     expected = [correlate2d(plane, taps, "valid")[::step] for plane in planes]
     np.testing.assert_allclose(correlate(planes, taps, step), expected, atol=1e-4)
+
+
+def test_blend_and_look_up():
+    first, second = random_planes(2)
+    np.testing.assert_allclose(blend(first, second, 0.25), 0.75 * first + 0.25 * second, atol=1e-6)
+    values = (np.abs(second) * 50).astype(np.uint8)[::2, 3:]
+    assert np.array_equal(look_up(first.ravel(), values), first.ravel()[values])
+
+
+@given(sizes, channel_counts, st.integers(1, 70))
+def test_patches_are_transformed(size, channels, count):
+    planes, corners, random = (
+        random_planes(channels),
+        random_corners((count,), size),
+        np.random.default_rng(0),
+    )
+    matrices, divisors = random.normal(size=(channels, size**2, 21)), random.uniform(1, 2, (count, channels))
+    rows, means = PatchTransform(matrices)(planes, corners, divisors)
+    patches = np.array([patch(planes, corner, size).reshape(channels, -1) for corner in corners])
+    expected = np.einsum("icp,cpk->ick", patches, matrices) / divisors[..., None]
+    np.testing.assert_allclose(
+        rows.reshape(count, channels, -1), np.pad(expected, [(0, 0), (0, 0), (0, 11)]), atol=1e-4
+    )
+    np.testing.assert_allclose(means, patches.mean(axis=2), atol=1e-6)
+
+
+@given(st.integers(1, 50), channel_counts)
+def test_codes_are_decoded(run, runs):
+    random = np.random.default_rng(run)
+    atoms, (gains, offsets) = random.normal(size=(9, runs * run)), random.normal(size=(2, 5, runs))
+    indices, values = random.integers(0, 9, (5, 4), np.int32), random.normal(size=(5, 4)).astype(np.float32)
+    signals = Decoder(atoms, runs).decode(
+        Codes(np.arange(5, dtype=np.int32), indices, values), gains, offsets
+    )
+    sums = np.array([values[i, :i] @ atoms[indices[i, :i]] for i in range(5)])
+    expected = sums * gains.repeat(run, axis=1) + offsets.repeat(run, axis=1)
+    np.testing.assert_allclose(signals[:, : runs * run], expected, atol=1e-5)
+    assert not signals[:, runs * run :].any()
 
 
 @pytest.mark.usefixtures("either_processor")
