@@ -84,8 +84,8 @@ def describe(planes: np.ndarray, valid: np.ndarray, gauge: Gauge) -> np.ndarray:
     luma = [energies[0], product(shifted**2, _RING_MEANS).T, product(coefficients[0] ** 2, _AXIS_MEANS).T]
     brightness = means[0] / np.float32(len(planes) ** 0.5)
     share = ((brightness - np.float32(gauge.black)) / span).clip(0, 1)
-    level, slack = np.log(middle), np.float32(gauge.faintest)
-    counts = count_pixels(cells, np.float32(gauge.least) + slack, np.float32(gauge.greatest) - slack)
+    level = np.log(middle)
+    counts = count_pixels(cells, gauge.least + gauge.faintest, gauge.greatest - gauge.faintest)
     known = np.ones_like(level) if valid.all() else centre_cells(as_cells(valid[inner][None]))[1][0]
     features = [
         *_log_ratio(np.concatenate(luma) + floor, middle),

@@ -41,11 +41,11 @@ class Findings:
 
         # The places of the sample's own cells among those of the stacked planes.
         windows, rows, columns = sample.valid.shape
-        places = np.arange(valid.size // CELL**2).reshape(windows, -1, valid.shape[1] // CELL)
-        places = places[:, : -(-rows // CELL), : -(-columns // CELL)]
-        self._described = _described(planes, valid, self.gauge, pool)[places]
+        grid = np.arange(valid.size // CELL**2).reshape(windows, -1, valid.shape[1] // CELL)
+        grid = grid[:, : -(-rows // CELL), : -(-columns // CELL)]
+        self._described = _described(planes, valid, self.gauge, pool)[grid]
         self.reading = reader.read(self._described)
-        places = places.ravel()
+        places = grid.ravel()
 
         cells = as_cells(planes)
         means = np.einsum("cij->ci", cells) / CELL**2
