@@ -329,7 +329,7 @@ def _with_frames(model: Model, image: Image, options: Options) -> Model:
         found, preset = likeness(pipeline, axis), pipeline.tuning.preset
         # Files often call any stack a volume, and the settings for one would link unrelated pictures.
         recipe = preset.slices if axis == depth and found.is_alike else preset.repeats
-        pipelines.append(replace(pipeline, joining=Joining(recipe, found.echoes)))
+        pipelines.append(replace(pipeline, joining=Joining(found.suited(recipe), found.echoes)))
     return replace(model, pipelines=tuple(pipelines), joint_axis=axis - len(image.frame_shape))
 
 

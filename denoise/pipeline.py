@@ -37,6 +37,7 @@ from denoise.steps.motion import find_motion
 from denoise.steps.noise_map import NoiseMap, at_scale
 from denoise.steps.rician import check_magnitudes, complex_sigma, without_floor
 from denoise.steps.scales import halve, merge
+from denoise.steps.sharing import restore_change, steadied
 from denoise.steps.spots import hide_spots, restore_spots
 from denoise.steps.tubes import Joining
 from denoise.steps.tuning import Tuning, strengths_of
@@ -81,19 +82,32 @@ class Pipeline:
         """The steps in their order, for the run's own frames. Nothing is computed yet."""
         noisy = [self.noise_map.units.even_out(image, frame, self.noise_map.channels) for frame in run.frames]
         cells = [self.noise_map.cells_as_mended(image, frame) for frame in run.frames]
-        joining = self.joining if len(noisy) > 1 else None
-        estimates = each_frame(self._estimate(noisy, cells, joining, scale=0), len(noisy))
-        frames = list(zip(noisy, estimates, cells, strict=True))[run.own]
+        joining = self._followed(noisy, cells, self.joining if len(noisy) > 1 else None, scale=0)
+        estimates, steady = each_frame(self._estimate(noisy, cells, joining, scale=0), len(noisy)), noisy
+        if joining and joining.motion:
+            estimates = [
+                restore_spots(frame, estimate, at_scale(local, frame.bounds, 0), self.tuning)
+                for frame, estimate, local in zip(noisy, estimates, cells, strict=True)
+            ]
+            if joining.evens_out:
+                steady = steadied(noisy, estimates, cells, joining.motion)
+        frames = list(zip(noisy, steady, estimates, cells, strict=True))[run.own]
         return as_frames([self._unbiased(*frame, joining) for frame in frames])
+
+    def _followed(
+        self, frames: list[Stage], cells: list[Stage], joining: Joining | None, scale: int
+    ) -> Joining | None:
+        if joining is None:
+            return None
+        factors = as_frames([at_scale(each, frames[0].bounds, scale) for each in cells])
+        motion = find_motion(as_frames(frames), factors, len(frames), self.tuning, joining.recipe, scale)
+        return joining._replace(motion=motion)
 
     def _estimate(
         self, frames: list[Stage], cells: list[Stage], joining: Joining | None, scale: int
     ) -> Stage:
         noisy, tuning = as_frames(frames), self.tuning
         factors = as_frames([at_scale(each, noisy.bounds, scale) for each in cells])
-        if joining:
-            motion = find_motion(noisy, factors, len(frames), tuning, joining.recipe, scale)
-            joining = joining._replace(motion=motion)
         estimate = code_patches(noisy, factors, self.coders[scale], tuning, joining)
         if joining and not scale:
             frames = [
@@ -106,26 +120,28 @@ class Pipeline:
         if scale + 1 < tuning.recipe.scales:
             # Coarse scales run far ahead, so reading the image again for them saves much memory.
             coarse = [halve(each if scale or joining else replace(each, kept=False)) for each in frames]
+            joining = self._followed(coarse, cells, joining, scale + 1)
             estimate = merge(estimate, self._estimate(coarse, cells, joining, scale + 1))
         return estimate
 
-    def _unbiased(self, noisy: Stage, estimate: Stage, cells: Stage, joining: Joining | None) -> Stage:
+    def _unbiased(
+        self, noisy: Stage, steady: Stage, estimate: Stage, cells: Stage, joining: Joining | None
+    ) -> Stage:
         tuning, stabiliser, factors = (
             self.tuning,
             self.noise_map.units.stabiliser,
             at_scale(cells, noisy.bounds, 0),
         )
-        if joining:
-            estimate = restore_spots(noisy, estimate, factors, tuning)
         if tuning.preset.give_back and tuning.noise.is_white:
             halfway = tuning.preset.peak_curvature * tuning.variances(0)[0]
             estimate = restore_flux(
-                noisy, estimate, factors, halfway * (joining.recipe.peak_factor if joining else 1)
+                steady, estimate, factors, halfway * (joining.recipe.peak_factor if joining else 1)
             )
         is_skewed = tuning.preset.give_back and self.noise_map.may_be_skewed and not self.photo_range
-        # Shrinking the mean change along tubes evens out a faint flicker too.
-        if is_skewed or (joining and any(each.mean_ridge for each in joining.recipe.rounds)):
-            estimate = restore_mean(noisy, estimate)
+        if is_skewed:
+            estimate = restore_mean(steady, estimate)
+        if joining and joining.evens_out:
+            estimate = restore_change(noisy, estimate, cells, tuning)
         if self.photo_range:
             estimate = undo_darkening(noisy, estimate, stabiliser, self.photo_range)
         if tuning.noise.clipped != UNCLIPPED and self.rician is None:

@@ -47,7 +47,10 @@ def volume(data: Path, cache: Path | None) -> None:
         }
         for name, (result, seconds) in ({"bm4d": peer} | runs).items():
             score = psnr(clean[clean > 0], result[clean > 0], data_range=255)
-            print(f"Rician {percent}%  {name:14} {score:6.2f} dB {seconds:6.1f} s", flush=True)
+            # A streak is an error that changes more from slice to slice than within one.
+            across, *within = (np.diff(result - clean, axis=axis).std() for axis in range(3))
+            figures = f"{score:6.2f} dB {seconds:6.1f} s, streaks {across / np.mean(within):.2f}"
+            print(f"Rician {percent}%  {name:14} {figures}", flush=True)
 
 
 def _stacks(data: Path) -> Iterator[tuple[str, np.ndarray, np.ndarray, dict]]:
@@ -82,22 +85,22 @@ def spot(data: Path) -> None:
     noisy = with_noise(np.repeat([read(data / "set12" / "02.png")], 8, axis=0), 10)
     model = fit(noisy, sigma=10, channel_axis=None, frames="joint")
     dark = model.apply(noisy)
-    for width in 0.3, 1, 2, 4:
+    for width in 0.3, 0.7, 1, 2, 4:
         spots = 80 * np.exp(-(rows**2 + columns**2) / 2 / width**2)
         change = model.apply(noisy + np.eye(8)[4, :, None, None] * spots) - dark
         shares = change[:, np.hypot(rows, columns) <= 3 * width + 1].sum(axis=1) / spots.sum()
         print(f"spot of width {width}: keeps {shares[4]:.1%}, leaks {max(shares[3], shares[5]):.1%}")
 
 
-def memory(data: Path, counts: list[int]) -> None:
-    scene = 40 * np.tile(read(data / "set12" / "10.png"), (2, 2)).astype(float) + 4000
+def memory(data: Path, counts: list[int], side: int, preset: str) -> None:
+    scene = 40 * np.tile(read(data / "set12" / "10.png"), (2, 2))[:side, :side].astype(float) + 4000
     for count in counts:
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "stack.tif")
             frames = (with_noise(np.roll(scene, at, 1), 600, at).astype(np.uint16) for at in range(count))
             tifffile.imwrite(path, frames, shape=(count, *scene.shape), dtype=np.uint16)
-            seconds, megabytes = run_command(path, "--frames", "joint")
-            print(f"{count} frames of 1024²: {megabytes:.0f} MB, {seconds:.0f} s by the clock", flush=True)
+            seconds, megabytes = run_command(path, "--frames", "joint", "--preset", preset)
+            print(f"{count} frames of {side}²: {megabytes:.0f} MB, {seconds:.0f} s by the clock", flush=True)
 
 
 if __name__ == "__main__":
@@ -106,7 +109,12 @@ if __name__ == "__main__":
     arguments.add_argument("parts", nargs="+", choices=parts)
     arguments.add_argument("--cache", type=Path, help="a folder that keeps bm4d's results and times")
     arguments.add_argument("--counts", type=int, nargs="+", default=[200], help="frames, for memory")
+    arguments.add_argument("--side", type=int, default=1024, help="of the frames, 1024 at most, for memory")
+    arguments.add_argument("--preset", default="balanced", help="for memory")
     given = arguments.parse_args()
     print(hardware())
     for name in given.parts:
-        parts[name](given.data, *{"volume": [given.cache], "memory": [given.counts]}.get(name, []))
+        parts[name](
+            given.data,
+            *{"volume": [given.cache], "memory": [given.counts, given.side, given.preset]}.get(name, []),
+        )

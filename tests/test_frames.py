@@ -12,6 +12,7 @@ from denoise.execute import blocks
 from denoise.files import windows
 from denoise.image import runs
 from denoise.noise.synthetic import add_noise
+from denoise.presets import PRESETS
 from tests.cli.running import run, succeed
 from tests.scenes import COLOR, GREY, as_bytes, decibels, with_noise
 
@@ -201,3 +202,27 @@ def test_signed_values_are_not_magnitudes(tmp_path):
     result = run(tmp_path / "a.npy", "--rician")
     assert result.status == 1
     assert "leave out --rician" in result.stderr
+
+
+def test_still_repeats_that_flicker_come_close_to_their_mean():
+    """Neither motion that is not there nor each frame's own coarse noise may be left in them."""
+    gains = np.array([0.9, 1.1, 0.95, 1.05])[:, None, None]
+    scene = GREY[:128, :128] / 2
+    noisy = with_noise(gains * scene, 25)
+    of_mean = gains * denoise(noisy.mean(axis=0), sigma=12.5)
+    assert decibels(gains * scene, both(noisy)[1]) > decibels(gains * scene, of_mean) - 0.6
+
+
+@pytest.mark.parametrize("speed", [0, 2])
+def test_a_faint_pan_is_not_taken_for_a_still_scene(speed):
+    noisy = with_noise([GREY[:96, speed * at :][:, :96] / 3 for at in range(4)], 25)
+    recipe = fit(noisy, sigma=25, channel_axis=None, frames="joint").pipelines[0].joining.recipe
+    assert (recipe == PRESETS["balanced"].repeats) == bool(speed)
+
+
+def test_a_faint_broad_flash_is_kept():
+    flash = 6 * np.exp(-((np.indices((96, 96)) - 48) ** 2).sum(axis=0) / 2 / 8**2)
+    noisy = with_noise(np.zeros((6, 96, 96)), 10)
+    model = fit(noisy, sigma=10, channel_axis=None, frames="joint")
+    change = model.apply(noisy + np.eye(6)[3, :, None, None] * flash) - model.apply(noisy)
+    assert change[3, 28:68, 28:68].sum() > 0.75 * flash.sum()

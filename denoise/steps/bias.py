@@ -76,20 +76,32 @@ def _shifted(
     shifts: Callable[[np.ndarray], np.ndarray],
 ) -> Stage:
     """Smooth the cells' `moments` of what was removed and of the estimate, and add their `shifts`."""
-    bounds, finer = noisy.bounds.coarser(CELL), partial(Region.finer, factor=CELL)
-    estimate = Stage(noisy.bounds, lambda region, planes: planes, (estimate,))  # Kept, as it is read twice.
-    by_cell = Stage(
-        bounds,
+    estimate, cells = by_cells(noisy, estimate, moments)
+
+    def smooth(region: Region, planes: np.ndarray) -> np.ndarray:
+        return shifts(correlate(planes, _SMOOTHING))
+
+    return with_shifts(estimate, Stage(cells.bounds, smooth, (cells,), margin=2, kept=False))
+
+
+def by_cells(
+    noisy: Stage, estimate: Stage, moments: Callable[[np.ndarray, np.ndarray], np.ndarray]
+) -> tuple[Stage, Stage]:
+    """The estimate, now kept as it is read twice, and the cells' `moments` of what was removed and of it."""
+    estimate = Stage(noisy.bounds, lambda region, planes: planes, (estimate,))
+    return estimate, Stage(
+        noisy.bounds.coarser(CELL),
         lambda region, before, after: moments(before - after, after),
         (noisy, estimate),
-        rescale=finer,
+        rescale=partial(Region.finer, factor=CELL),
         tile=(16, 64),
     )
-    smooth = Stage(
-        bounds, lambda region, planes: shifts(correlate(planes, _SMOOTHING)), (by_cell,), margin=2, kept=False
-    )
-    shift = from_cells(smooth, noisy.bounds, CELL)
-    return Stage(noisy.bounds, lambda region, planes, change: planes + change, (estimate, shift), kept=False)
+
+
+def with_shifts(estimate: Stage, shifts: Stage) -> Stage:
+    """The `shifts` are one for each cell."""
+    inputs = estimate, from_cells(shifts, estimate.bounds, CELL)
+    return Stage(estimate.bounds, lambda region, planes, change: planes + change, inputs, kept=False)
 
 
 def _look_up(means: np.ndarray, deviations: np.ndarray) -> np.ndarray:

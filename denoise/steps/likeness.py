@@ -9,8 +9,8 @@ from denoise._kernels.tubes import UNLINKED
 from denoise.image import holes
 from denoise.image.image import Image
 from denoise.noise.cells import CELL
-from denoise.presets import LONGEST_TRACK
-from denoise.steps.motion import BLUR, MARGIN, SQUARE, filtered_variances, motion_between
+from denoise.presets import LONGEST_TRACK, TubeRecipe
+from denoise.steps.motion import BLUR, MARGIN, SQUARE, STILL, filtered_variances, mismatches, motion_between
 from denoise.steps.noise_map import NoiseMap
 from denoise.steps.sampling import windows_along
 from denoise.steps.scales import cell_means
@@ -19,6 +19,7 @@ from denoise.steps.tuning import Tuning
 _FINEST = np.array([[1, -1], [-1, 1]]) / 2
 _LEAST_ECHO = 0.2
 """A weaker correlation may well be the picture's own texture."""
+_LEAST_GAIN_IF_STILL = 0.3
 
 
 class Likeness(NamedTuple):
@@ -26,14 +27,20 @@ class Likeness(NamedTuple):
     """The part of the picture that the next frame shows too."""
     echoes: np.ndarray
     """The noise's correlation between frames that are 0, 1, 2... apart."""
+    is_still: bool = False
+    """Whether the picture as a whole stays in its place."""
 
     @property
     def is_alike(self) -> bool:
         return self.shared > 0.6
 
+    def suited(self, recipe: TubeRecipe) -> TubeRecipe:
+        """In a still scene, a match that is only a little better is more likely noise than motion."""
+        return recipe._replace(least_gain=max(recipe.least_gain, _LEAST_GAIN_IF_STILL * self.is_still))
+
 
 def compare_frames(image: Image, axis: int, noise_map: NoiseMap, tuning: Tuning, seed: int) -> Likeness:
-    units, shares, moments = noise_map.units, [], []
+    units, shares, moments, costs = noise_map.units, [], [], []
     variance, recipes = filtered_variances(tuning, 0, BLUR)[0], (tuning.preset.slices, tuning.preset.repeats)
     for frames, region in windows_along(image, axis, seed):
         read = [units.read(image, frame, noise_map.channels, region) for frame in frames]
@@ -46,11 +53,15 @@ def compare_frames(image: Image, axis: int, noise_map: NoiseMap, tuning: Tuning,
             variances = np.full((2, *np.add(counted.shape, 2 * SQUARE // CELL)), variance)
             steps = (motion_between(padded, variances, each)[0, 0] for each in recipes)
             shares.append(np.minimum(*steps)[counted] != UNLINKED)
+            rim = MARGIN // SQUARE - 1
+            costs.append(mismatches(correlate(padded, BLUR))[rim:-rim, rim:-rim].sum(axis=(0, 1)))
             moments.append(_moments(luma)[:, counted])
     if not shares:
         return Likeness(0, np.eye(LONGEST_TRACK)[0])
     echoes = _echoes(np.hstack(moments), filtered_variances(tuning, 0, _FINEST)[0])
-    return Likeness(float(np.concatenate(shares).mean()), echoes)
+    return Likeness(
+        float(np.concatenate(shares).mean()), echoes, bool(np.sum(costs, axis=0).argmin() == STILL)
+    )
 
 
 def _moments(luma: np.ndarray) -> np.ndarray:

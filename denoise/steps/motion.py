@@ -1,6 +1,7 @@
 """Where each place has gone in the next frame, and whether it is still the same there."""
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from denoise._kernels.filters import correlate
 from denoise._kernels.matching import distances_around
@@ -16,11 +17,15 @@ from denoise.steps.tuning import Tuning
 SQUARE = 2 * CELL
 """The side of the squares that move as one, and also the farthest that they may go in a frame."""
 MARGIN = 4 * SQUARE + 1
+STILL = SQUARE * (2 * SQUARE + 1)
+"""Which of the steps stays in place."""
 BLUR = np.outer([1, 2, 1], [1, 2, 1]) / 16
 _VOTES = np.array([[1, 2, 6, 2, 1]]).T / 12
 """How much the squares around one count, along each axis, in choosing its motion."""
 _MOST_NOISE, _LEAST_NOISE = 1.15, 0.1
 """The change that counts as noise, in its expected variance. With less, one frame is a copy of the other."""
+_SLACK = 1.25
+"""The coarse part of correlated noise is read less exactly, and must not pass for a change."""
 
 
 def find_motion(
@@ -28,6 +33,7 @@ def find_motion(
 ) -> Stage:
     """For each cell, the steps down to each next frame, and then those across. They may be `UNLINKED`."""
     variance = float(filtered_variances(tuning, scale, BLUR)[0])
+    variance *= 1 if tuning.noise.is_white else _SLACK
 
     def squares(cells: Region) -> Region:
         return cells.finer(CELL).aligned(SQUARE)
@@ -68,16 +74,26 @@ def _grid(pair: np.ndarray, rim: int) -> np.ndarray:
     return np.add.outer(rows * pair.shape[2], columns).astype(np.int32)
 
 
-def _steps(pair: np.ndarray, least_gain: float) -> np.ndarray:
-    """The motion of the squares, but for three on each side, as (2, rows, columns)."""
+def mismatches(pair: np.ndarray) -> np.ndarray:
+    """For the squares but one on each side, the logarithm of each step's cost, as (rows, columns, steps)."""
     corners, side = _grid(pair, 1), 2 * SQUARE
     costs = distances_around(pair, corners.ravel(), size=SQUARE, radius=SQUARE).reshape(*corners.shape, -1)
+    # Means do not count, or flicker would draw a square towards whatever is as bright as it was.
+    box = np.full((SQUARE, 1), SQUARE**-0.5)
+    first, second = correlate(correlate(pair, box), box.T)
+    moved = sliding_window_view(second, (side, side))[::SQUARE, ::SQUARE]
+    offsets = moved - first[SQUARE:-SQUARE:SQUARE, SQUARE:-SQUARE:SQUARE, None, None]
+    costs -= np.square(offsets, out=offsets).reshape(costs.shape)
     # Logarithms keep a square that matches nothing from outvoting its neighbours.
-    costs = correlate(np.log(np.maximum(costs, 0.1, out=costs), out=costs), _VOTES)
+    return np.log(np.maximum(costs, 0.1, out=costs), out=costs)
+
+
+def _steps(pair: np.ndarray, least_gain: float) -> np.ndarray:
+    """The motion of the squares, but for three on each side, as (2, rows, columns)."""
+    costs, side = correlate(mismatches(pair), _VOTES), 2 * SQUARE
     costs = correlate(costs.reshape(1, len(costs), -1), _VOTES).reshape(-1, *costs.shape[1:])
     # Where there is nothing to see, the best match would only be the noise that is most alike.
-    still = SQUARE * (side + 1)
-    best = np.where(costs[..., still] - costs.min(axis=2) > least_gain, costs.argmin(axis=2), still)
+    best = np.where(costs[..., STILL] - costs.min(axis=2) > least_gain, costs.argmin(axis=2), STILL)
 
     def cost(at: np.ndarray) -> np.ndarray:
         return np.take_along_axis(costs, at.clip(0, side**2 - 1)[..., None], axis=2)[..., 0]

@@ -26,6 +26,9 @@ FARTHEST = 24
 """How far a patch is followed from where it started, in pixels."""
 NEAR = 8
 """The radius of the search in each frame, where there are several to search or a tube drifts far."""
+CAUTION = 1.4
+"""The bands of change are taken to have this many times their noise's variance. They hold little else, so
+nearly all that passed where the noise was read too low would be noise."""
 
 
 class Joining(NamedTuple):
@@ -36,6 +39,11 @@ class Joining(NamedTuple):
     """The noise's correlation between frames that are 0, 1, 2... apart."""
     motion: Stage | None = None
     """Once it is known which frames."""
+
+    @property
+    def evens_out(self) -> bool:
+        """Whether the rounds shrink a group's mean change, as for repeats. A faint flicker then goes too."""
+        return any(each.mean_ridge for each in self.recipe.rounds)
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,8 +80,8 @@ class Tubes:
                 self, centres=self.centres[some], shifts=self.shifts[some], factors=self.factors[:, some]
             )
 
-    def transforms(self, echoes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """For each tube, the matrices from its frames to bands of equal noise, and back.
+    def transforms(self, echoes: np.ndarray, caution: float = CAUTION) -> tuple[np.ndarray, np.ndarray]:
+        """For each tube, the matrices from its frames to bands of equal noise but for `caution`, and back.
 
         Frames are scaled to equal noise, and the cosines are turned so that the first band still takes all
         that is constant. So a noisy frame counts for less, and does not spoil a clean one.
@@ -85,6 +93,7 @@ class Tubes:
         basis = cosines - along / (1 + along[:, :1]) * (constant + cosines[0])[:, None]
         basis[:, 0] = constant
         variances = np.einsum("bi,ij,bj->b", cosines, echoes[np.abs(frames[:, None] - frames)], cosines)
+        variances[1:] *= caution
         gains = weights[:, None] / np.sqrt(variances.clip(0.05)).astype(np.float32)[:, None]
         return basis * gains, (basis / gains).swapaxes(1, 2)
 
