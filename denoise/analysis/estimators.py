@@ -13,7 +13,8 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_array, check_scalar
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from denoise.analysis.graphs import MAX_DENSE_SAMPLES, graph_scatter, nearest_neighbors, sparse_rows
+from denoise.analysis.graphs import BYTES_PER_DENSE_SAMPLE, MAX_DENSE_SAMPLES, graph_scatter, sparse_rows
+from denoise.analysis.neighbors import NeighborSearch
 from denoise.analysis.samples import check_size, fix_signs, standardize
 from denoise.analysis.solver import MAX_ITERATIONS, RESIDUAL_TOLERANCE, SOLVER_PRESETS, SolverSettings, solve
 
@@ -55,8 +56,8 @@ class RSLPP_AGE(_Projection):
     n_components : int, optional
         By default the preset's (20, 30 or 16), capped at the number of features.
     preset : {"dense", "general", "patch"}
-        "dense" links every pair of samples, and takes up to 10,000. The others link each sample to 5
-        neighbours, in memory linear in the samples. "patch" is the most robust to outlying entries.
+        "dense" links every pair of up to 500 samples, and splits up to 100,000 into random groups of that
+        size. The others link each sample to 5 neighbours. "patch" is the most robust to outlying entries.
     n_neighbors : int, optional
         Use the k-NN graph with this many neighbours, whatever the preset.
     graph_penalty : float, optional
@@ -76,7 +77,7 @@ class RSLPP_AGE(_Projection):
     basis_ : ndarray of shape (n_components, n_features)
         The basis, Pᵀ. Its orthonormal rows span the recovered subspace.
     graph_ : ndarray or scipy.sparse.csr_array of shape (n_samples, n_samples)
-        W; sparse in the k-NN form.
+        W; sparse in the k-NN form, and for more than 500 samples.
     error_ : ndarray of shape (n_samples, n_features)
         E, in the units of the data.
     objective_, residual_ : ndarray of shape (n_iter_,)
@@ -119,8 +120,9 @@ class RSLPP_AGE(_Projection):
         min_samples = (settings.n_neighbors or 0) + 2
         check_size(samples.shape, n_components=settings.n_components, min_samples=min_samples)
         if settings.n_neighbors is None and len(samples) > MAX_DENSE_SAMPLES:
+            gigabytes = BYTES_PER_DENSE_SAMPLE * len(samples) / 1e9
             raise ValueError(
-                f"the dense graph of {len(samples):,} samples would take {8e-9 * len(samples) ** 2:,.1f} GB, "
+                f"the dense graph of {len(samples):,} samples would take {gigabytes:,.1f} GB, "
                 f"and its limit is {MAX_DENSE_SAMPLES:,} samples; use preset='general' or set n_neighbors"
             )
         samples, mean, scale = standardize(samples)
@@ -218,7 +220,7 @@ class LPP(_Projection):
             )
         samples = samples @ span
 
-        neighbors, distances = nearest_neighbors(samples, self.n_neighbors)
+        neighbors, distances = NeighborSearch(self.n_neighbors).find(samples)
         graph = sparse_rows(neighbors, np.exp(-distances / max(distances.mean(), 1e-12)))
         graph = graph.maximum(graph.T)
         spread = (samples.T * graph.sum(axis=1)) @ samples

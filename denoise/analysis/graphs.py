@@ -6,9 +6,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-# The dense graph holds one float64 for each pair of samples: 800 MB at this size.
-MAX_DENSE_SAMPLES = 10_000
-_DISTANCES_PER_BLOCK = 2**17
+from denoise.analysis.neighbors import NeighborSearch, distance_blocks
+
+DENSE_GROUP = 500
+"""The dense graph links all pairs among at most this many samples."""
+BYTES_PER_DENSE_SAMPLE = 12 * DENSE_GROUP
+MAX_DENSE_SAMPLES = 100_000
 
 
 class Graph(NamedTuple):
@@ -18,12 +21,14 @@ class Graph(NamedTuple):
     cost: float
 
 
-def neighbor_graph(points: np.ndarray, n_neighbors: int) -> Graph:
+def neighbor_graph(points: np.ndarray, search: NeighborSearch) -> Graph:
     """Weigh each point's nearest neighbours by how much nearer they are than the next one.
 
-    Each row is the simplex projection of `dense_graph`, with the largest λ1 that keeps it this sparse.
+    `search` must find that one too. Each row is the simplex projection of `dense_graph`, with the largest
+    λ1 that keeps it this sparse.
     """
-    neighbors, distances = nearest_neighbors(points, n_neighbors + 1)
+    neighbors, distances = search.find(points)
+    n_neighbors = neighbors.shape[1] - 1
     margins = distances[:, -1:] - distances[:, :-1]
     totals = margins.sum(axis=1, keepdims=True)
     weights = np.divide(margins, totals, out=np.full_like(margins, 1 / n_neighbors), where=totals > 1e-12)
@@ -33,9 +38,39 @@ def neighbor_graph(points: np.ndarray, n_neighbors: int) -> Graph:
 def dense_graph(points: np.ndarray, penalty: float) -> Graph:
     """Minimise Σ w_ij ‖y_i − y_j‖² + penalty · ‖W‖² over rows that are non-negative and sum to 1."""
     weights = np.empty((len(points), len(points)))
-    for rows, distances in _distance_blocks(points):
+    for rows, distances in distance_blocks(points):
         weights[rows] = project_onto_simplex(distances / (-2 * penalty))
     return Graph(weights, penalty * float(np.vdot(weights, weights)))
+
+
+def dense_parts(points: np.ndarray, relative_penalty: float) -> Iterator[tuple[np.ndarray, Graph]]:
+    """Split the points into random groups, and yield each one's indices and its `dense_graph`.
+
+    A group is a fair sample of the points, so its weights estimate the same scatter as those of all pairs.
+    """
+    for group in _groups(len(points)):
+        yield group, dense_graph(points[group], relative_penalty * (len(group) - 1))
+
+
+def dense_weights(points: np.ndarray, relative_penalty: float) -> np.ndarray | csr_array:
+    """The weights of all `dense_parts` in one matrix, which is sparse if there are several."""
+    size, parts = len(points), dense_parts(points, relative_penalty)
+    if size <= DENSE_GROUP:
+        return next(parts)[1].weights
+    starts = np.zeros(size + 1, np.int32)
+    for group in _groups(size):
+        starts[group + 1] = len(group)
+    starts = starts.cumsum(dtype=np.int32)
+    values, columns = np.empty(starts[-1]), np.empty(starts[-1], np.int32)
+    for group, graph in parts:
+        places = starts[group, None] + np.arange(len(group))
+        values[places], columns[places] = graph.weights, group
+    return csr_array((values, columns, starts), shape=(size, size))
+
+
+def _groups(size: int) -> list[np.ndarray]:
+    shuffled = np.random.default_rng(0).permutation(size)
+    return [np.sort(group) for group in np.array_split(shuffled, -(-size // DENSE_GROUP))]
 
 
 def project_onto_simplex(rows: np.ndarray) -> np.ndarray:
@@ -53,36 +88,7 @@ def graph_scatter(samples: np.ndarray, weights: np.ndarray | csr_array) -> np.nd
     return (samples.T * degrees) @ samples - cross - cross.T
 
 
-def nearest_neighbors(points: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return the indices of each point's `count` nearest others, nearest first, and the squared distances."""
-    neighbors = np.empty((len(points), count), np.intp)
-    distances = np.empty((len(points), count))
-    for rows, block in _distance_blocks(points):
-        each = np.arange(len(block))
-        # For the handful of neighbours in use, repeated minima beat a partition.
-        for rank in range(count):
-            neighbors[rows, rank] = nearest = block.argmin(axis=1)
-            distances[rows, rank] = block[each, nearest]
-            block[each, nearest] = np.inf
-    return neighbors, np.maximum(distances, 0)
-
-
 def sparse_rows(columns: np.ndarray, values: np.ndarray) -> csr_array:
     """Build the square matrix whose row i holds `values[i]` at `columns[i]`."""
     size, per_row = columns.shape
     return csr_array((values.ravel(), columns.ravel(), np.arange(size + 1) * per_row), shape=(size, size))
-
-
-def _distance_blocks(points: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
-    """Yield squared distances a few rows at a time, with each point infinitely far from itself."""
-    lengths = np.square(points).sum(axis=1, keepdims=True)
-    ones = np.ones_like(lengths)
-    # One product gives ‖a‖² − 2a·b + ‖b‖².
-    left = np.hstack([lengths, -2 * points, ones])
-    right = np.hstack([ones, points, lengths]).T.copy()
-    step = max(16, _DISTANCES_PER_BLOCK // len(points))
-    for start in range(0, len(points), step):
-        rows = slice(start, start + step)
-        block = left[rows] @ right
-        np.fill_diagonal(block[:, rows], np.inf)
-        yield rows, block

@@ -4,6 +4,7 @@ It minimises  Σ w_ij ‖Qᵀx_i − Qᵀx_j‖² + λ1‖W‖² + λ2‖E‖₁
 where Q is the projection, P the orthonormal basis, W the graph and E the error.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,7 +12,8 @@ from scipy.linalg import cho_factor, cho_solve
 from scipy.sparse import csr_array
 from threadpoolctl import threadpool_limits
 
-from denoise.analysis.graphs import Graph, dense_graph, graph_scatter, neighbor_graph
+from denoise.analysis.graphs import dense_parts, dense_weights, graph_scatter, neighbor_graph
+from denoise.analysis.neighbors import NeighborSearch
 from denoise.analysis.samples import fix_signs
 
 MAX_ITERATIONS = 200
@@ -20,6 +22,7 @@ CHANGE_TOLERANCE = 1e-3
 _GRAPH_INTERVAL = 10
 _COUPLING_GROWTH = 1.1
 _MAX_COUPLING = 1e5
+_ENTRIES_PER_BLOCK = 2**13
 
 
 @dataclass(frozen=True)
@@ -79,36 +82,27 @@ def _iterate(samples: np.ndarray, settings: SolverSettings, max_iter: int) -> So
 
     gram = samples.T @ samples
     projection = basis = fix_signs(np.linalg.eigh(gram)[1][:, ::-1][:, : settings.n_components])
-    graph = _adapt_graph(samples @ projection, settings)
-    scatter = graph_scatter(samples, graph.weights)
-    error, multiplier = np.zeros_like(samples), np.zeros_like(samples)
+    search = NeighborSearch((settings.n_neighbors or 0) + 1)
+    graph = _adapt_graph(samples, samples @ projection, settings, search)
+    split = _Split(samples, basis)
     history = []
 
     for iteration in range(1, max_iter + 1):
         previous = projection
-        shifted = samples + multiplier / coupling
-        target = shifted - error
         row_weights = sparsity_weight / np.maximum(np.linalg.norm(previous, axis=1), 1e-8)
-        projection = best_projection(gram, scatter, samples.T @ (target @ basis), row_weights, coupling)
+        projection = best_projection(gram, graph.scatter, split.pull, row_weights, coupling)
         features = samples @ projection
-        basis = best_basis(target, features)
+        basis = best_basis(split.target, features)
         if iteration % _GRAPH_INTERVAL == 0:
-            del graph  # Two dense graphs at once would double the peak memory.
-            graph = _adapt_graph(features, settings)
-            scatter = graph_scatter(samples, graph.weights)
-
-        # Shrinking splits the misfit in two: the error, and a clipped part that is the next multiplier.
-        misfit = shifted - features @ basis.T
-        clipped = np.clip(misfit, -error_weight / coupling, error_weight / coupling)
-        error = misfit - clipped
-        residual = np.linalg.norm(clipped - multiplier / coupling) / np.sqrt(n_samples)
-        multiplier = coupling * clipped
-        coupling = min(_COUPLING_GROWTH * coupling, _MAX_COUPLING)
+            graph = _adapt_graph(samples, features, settings, search)
+        raised = min(_COUPLING_GROWTH * coupling, _MAX_COUPLING)
+        residual, error_size = split.update(features, basis, error_weight / coupling, coupling / raised)
+        coupling = raised
 
         objective = (
-            np.vdot(projection, scatter @ projection)
+            np.vdot(projection, graph.scatter @ projection)
             + graph.cost
-            + error_weight * np.abs(error).sum()
+            + error_weight * error_size
             + sparsity_weight * np.linalg.norm(projection, axis=1).sum()
         )
         change = np.linalg.norm(projection - previous) / max(float(np.linalg.norm(previous)), 1e-300)
@@ -118,7 +112,41 @@ def _iterate(samples: np.ndarray, settings: SolverSettings, max_iter: int) -> So
 
     objectives, residuals, changes = np.array(history).T
     convergence = Convergence(objectives, residuals, changes, converged)
-    return Solution(projection, basis, graph.weights, error, convergence)
+    return Solution(projection, basis, graph.weights(), split.error, convergence)
+
+
+class _Split:
+    """The error E and the multiplier, updated in place, as many rows at a time as stay in the cache."""
+
+    def __init__(self, samples: np.ndarray, basis: np.ndarray) -> None:
+        self._samples, self._shift = samples, np.zeros(samples.shape)  # The multiplier, divided by μ.
+        self.error = np.zeros(samples.shape)
+        self.target = samples.copy()  # M = X + shift − E, which XQPᵀ is to match
+        self.pull = samples.T @ (samples @ basis)  # XᵀMP
+
+    def update(
+        self, features: np.ndarray, basis: np.ndarray, limit: float, decay: float
+    ) -> tuple[float, float]:
+        """Return the constraint's RMS residual and ‖E‖₁. `decay` is this μ over the next."""
+        squares = size = 0.0
+        self.pull = np.zeros_like(basis)
+        step = max(64, _ENTRIES_PER_BLOCK // len(basis))
+        for start in range(0, len(features), step):
+            rows = slice(start, start + step)
+            samples, shift, error, target = (
+                each[rows] for each in (self._samples, self._shift, self.error, self.target)
+            )
+            # Shrinking splits the misfit in two: the error, and a clipped part that is the next multiplier.
+            misfit = samples + shift - features[rows] @ basis.T
+            clipped = misfit.clip(-limit, limit)
+            np.subtract(misfit, clipped, out=error)
+            shift -= clipped
+            squares += np.vdot(shift, shift)
+            size += np.abs(error).sum()
+            np.multiply(clipped, decay, out=shift)
+            np.subtract(samples + shift, error, out=target)
+            self.pull += samples.T @ (target @ basis)
+        return np.sqrt(squares / len(features)), size
 
 
 def best_projection(
@@ -137,7 +165,21 @@ def best_basis(target: np.ndarray, features: np.ndarray) -> np.ndarray:
     return left @ right
 
 
-def _adapt_graph(features: np.ndarray, settings: SolverSettings) -> Graph:
-    if settings.n_neighbors is None:
-        return dense_graph(features, settings.graph_penalty * (len(features) - 1))
-    return neighbor_graph(features, settings.n_neighbors)
+@dataclass(frozen=True)
+class _AdaptedGraph:
+    scatter: np.ndarray
+    cost: float
+    weights: Callable[[], np.ndarray | csr_array]  # Only the last graph is worth putting together.
+
+
+def _adapt_graph(
+    samples: np.ndarray, features: np.ndarray, settings: SolverSettings, search: NeighborSearch
+) -> _AdaptedGraph:
+    if settings.n_neighbors is not None:
+        graph = neighbor_graph(features, search)
+        return _AdaptedGraph(graph_scatter(samples, graph.weights), graph.cost, lambda: graph.weights)
+    scatter, cost = np.zeros((samples.shape[1],) * 2), 0.0
+    for group, part in dense_parts(features, settings.graph_penalty):
+        scatter += graph_scatter(samples[group], part.weights)
+        cost += part.cost
+    return _AdaptedGraph(scatter, cost, lambda: dense_weights(features, settings.graph_penalty))

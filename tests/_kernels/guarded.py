@@ -41,6 +41,7 @@ buffers.with_room = with_no_slack
 
 from denoise import KSVD, PRESETS, denoise, sparse_encode  # noqa: E402
 from denoise._kernels.patches import add_patches, take_patches  # noqa: E402
+from denoise.analysis.neighbors import NeighborSearch  # noqa: E402
 
 random = np.random.default_rng(0)
 for size in range(2, 17):
@@ -74,6 +75,8 @@ for dtype in (np.float32, np.float64):
     assert sparse_encode(signals, atoms, n_nonzero=17).nnz
     masked = np.ma.masked_greater(signals, 1)
     assert KSVD(19, n_nonzero=3, max_iter=2).fit(masked).transform(masked).any()
+
+assert NeighborSearch(3).find(random.normal(size=(1100, 17)))[1].all()
 
 for shape in (3, 5), (21, 18, 3):
     image = random.normal(0, 30, shape)

@@ -179,7 +179,7 @@ def test_unusable_parameters_are_refused(samples, estimator, message):
 
 
 def test_dense_graph_refuses_a_size_that_it_cannot_hold():
-    with pytest.raises(ValueError, match=r"320\.0 GB.*preset='general'"):
+    with pytest.raises(ValueError, match=r"1\.2 GB.*preset='general'"):
         RSLPP_AGE().fit(np.random.default_rng(0).normal(size=(200_000, 2)))
 
 

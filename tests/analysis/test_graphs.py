@@ -6,7 +6,14 @@ from scipy.optimize import brentq
 from scipy.sparse import csr_array
 from scipy.spatial.distance import cdist
 
-from denoise.analysis.graphs import dense_graph, graph_scatter, neighbor_graph, project_onto_simplex
+from denoise.analysis.graphs import (
+    dense_graph,
+    dense_weights,
+    graph_scatter,
+    neighbor_graph,
+    project_onto_simplex,
+)
+from denoise.analysis.neighbors import NeighborSearch
 
 
 def onto_simplex(row):
@@ -33,7 +40,7 @@ def test_scatter_gives_the_weighted_distances_of_an_asymmetric_graph(form):
 @pytest.mark.parametrize("k", [1, 5])
 def test_neighbor_row_is_the_simplex_projection_with_half_its_total_as_penalty(k):
     points = np.random.default_rng(1).normal(size=(500, 4))  # more than one block of distances
-    graph = neighbor_graph(points, k)
+    graph = neighbor_graph(points, NeighborSearch(k + 1))
     weights, cost = graph.weights.toarray(), 0
     assert not weights.diagonal().any()
     assert np.count_nonzero(weights, axis=1).max() <= k
@@ -57,6 +64,19 @@ def test_dense_row_is_the_simplex_projection_of_its_distances(penalty):
 
 
 def test_tied_neighbors_share_the_weight_equally():
-    weights = neighbor_graph(np.ones((9, 2)), 4).weights
+    weights = neighbor_graph(np.ones((9, 2)), NeighborSearch(5)).weights
     np.testing.assert_array_equal(weights.data, 0.25)
     assert not weights.diagonal().any()
+
+
+@pytest.mark.parametrize("penalty", [0.05, 1])
+def test_groups_estimate_the_scatter_of_all_pairs(penalty):
+    random = np.random.default_rng(3)
+    # Four classes in turn, which groups of every fourth point would keep apart.
+    points = (random.normal(size=(1801, 5)) + np.resize(2 * np.eye(4, 5), (1801, 5))) / 3
+    weights = dense_weights(points, penalty)
+    np.testing.assert_allclose(weights.sum(axis=1), 1)
+    assert not weights.diagonal().any()
+    assert weights.nnz <= 500 * len(points)
+    exact = graph_scatter(points, dense_graph(points, penalty * 1800).weights)
+    assert np.linalg.norm(graph_scatter(points, weights) - exact) < 0.02 * np.linalg.norm(exact)
