@@ -1,5 +1,6 @@
 """The command line's parser, and the one place where errors become messages."""
 
+import io
 import logging
 import os
 import sys
@@ -27,6 +28,7 @@ def run(tokens: list[str]) -> int:
     for name in ("imagecodecs", "tifffile", "tifftools", "PIL"):
         logging.getLogger(name).setLevel(logging.CRITICAL)
     _stand_in_for_closed_streams()
+    _duplicate_stderr()
     app = _build_app()
     try:
         if _starts_with_file_named_like_command(app, tokens):
@@ -56,6 +58,14 @@ def _stand_in_for_closed_streams() -> None:
         setattr(sys, name, Path(os.devnull).open("r+", encoding="utf-8"))  # noqa: SIM115
     if "stdout" in closed:
         terminal.warning("standard output is closed, so no results are printed; open it to see them")
+
+
+def _duplicate_stderr() -> None:
+    """Descriptor 2 is muted while LibRaw runs, which in a batch may be while a message is printed."""
+    if (stream := sys.__stderr__) and sys.stderr is stream:
+        with suppress(OSError):
+            raw = os.fdopen(os.dup(stream.fileno()), "wb", buffering=0)
+            sys.stderr = io.TextIOWrapper(raw, stream.encoding, stream.errors, write_through=True)
 
 
 def _output_failure(error: Exception) -> str | None:

@@ -48,7 +48,8 @@ def _stop(number: int, frame: object) -> NoReturn:
     # If the module has not finished loading, nothing is being written.
     if abandon_writes := getattr(sys.modules.get("denoise.files.atomic"), "abandon_writes", None):
         abandon_writes()
-    with suppress(OSError):
-        restore = b"\r\x1b[K\x1b[?25h" if os.isatty(2) else b""  # the progress bar hides the cursor
-        os.write(2, restore + STOPPED.encode())
+    with suppress(OSError, ValueError):
+        stderr = sys.stderr.fileno()  # not 2, which is muted while LibRaw runs
+        restore = b"\r\x1b[K\x1b[?25h" if os.isatty(stderr) else b""  # the progress bar hides the cursor
+        os.write(stderr, restore + STOPPED.encode())
     os._exit(128 + number)

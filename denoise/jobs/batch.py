@@ -11,6 +11,7 @@ from denoise.files.provenance import read_settings
 from denoise.files.table import is_zarr
 from denoise.jobs.cluster import DaskCluster
 from denoise.jobs.job import Job, Outcome, run_job
+from denoise.jobs.overlap import run_overlapped
 from denoise.jobs.plan import Plan
 from denoise.jobs.settings import recorded_settings
 from denoise.jobs.whole_files import can_travel, run_on_workers
@@ -52,6 +53,9 @@ def _run_jobs(plan: Plan, cluster: DaskCluster | None, watch: Watch) -> Iterator
         else:
             pending.append(job)
     total = len(pending)
+    if not cluster and total > 1 and pending[0].options.workers != 1:
+        yield from run_overlapped(pending, lambda job, done: watch(job, done, total))
+        return
     if cluster and total > 1:
         travels = list(map(can_travel, pending))
         yield from run_on_workers(list(itertools.compress(pending, travels)), cluster)

@@ -72,10 +72,22 @@ class Outcome:
         return replace(self.noises[0], parts=parts) if parts else None
 
 
-def run_job(job: Job, progress: Progress = no_progress, cluster: DaskCluster | None = None) -> Outcome:
+class Pace:
+    """Where a job may be made to wait for others."""
+
+    def before_denoising(self, size: int) -> None:
+        """The input is read, or left on disk, and its pixels take `size` bytes."""
+
+    def before_writing(self) -> None:
+        """Nothing has been written yet."""
+
+
+def run_job(
+    job: Job, progress: Progress = no_progress, cluster: DaskCluster | None = None, pace: Pace | None = None
+) -> Outcome:
     """`process`, but trouble with the file is returned and not raised, so that a batch goes on."""
     try:
-        return process(job, progress, cluster)
+        return process(job, progress, cluster, pace)
     except (ValueError, OSError, MemoryError) as error:
         return failure(job, error)
 
@@ -85,11 +97,11 @@ def failure(job: Job, error: Exception) -> Outcome:
     return Outcome(job.source, job.output, "failed", Notice(*_naming(job.source, problem).parts))
 
 
-def process(job: Job, progress: Progress, cluster: DaskCluster | None) -> Outcome:
+def process(job: Job, progress: Progress, cluster: DaskCluster | None, pace: Pace | None = None) -> Outcome:
     """Read, denoise and write one file."""
     try:
         with ExitStack() as cleanup:
-            return _process(job, cluster, cleanup, progress)
+            return _process(job, cluster, cleanup, progress, pace or Pace())
     except FileError:
         raise
     except ValueError as error:
@@ -102,7 +114,9 @@ def _naming(source: Path, problem: Exception | str) -> FileError:
     return FileError(source, *(problem.parts if isinstance(problem, InputError) else [str(problem)]))
 
 
-def _process(job: Job, cluster: DaskCluster | None, cleanup: ExitStack, progress: Progress) -> Outcome:
+def _process(
+    job: Job, cluster: DaskCluster | None, cleanup: ExitStack, progress: Progress, pace: Pace
+) -> Outcome:
     start, options = time.perf_counter(), job.options
     format, notices = _output_format(job)
     check_outputs(job)
@@ -122,6 +136,8 @@ def _process(job: Job, cluster: DaskCluster | None, cleanup: ExitStack, progress
     reference = options.reference and Reference.load(
         options.reference, as_developed(source.pictures[0], blank=True), read_options(options)
     )
+
+    pace.before_denoising(sum(each.pixels.nbytes for each in source.pictures))
 
     # Only now, so that a refusal loads no numba.
     from denoise.jobs.pictures import denoise_picture, fit_picture, mending_hints, noise_levels
@@ -180,6 +196,7 @@ def _process(job: Job, cluster: DaskCluster | None, cleanup: ExitStack, progress
 
     del source, before, picture, noisy, place, reference  # the encoder needs the memory
     progress("writing", 0)
+    pace.before_writing()
     conversion.write(
         results, quality=options.quality, overwrite=options.overwrite, sources=[job.source],
         made_with=line_for(recorded_settings(options)),
