@@ -6,6 +6,7 @@ python scripts/raw_files.py speed      24 megapixels as a DNG and as a JPEG
 python scripts/raw_files.py editors    needs darktable-cli, rawtherapee-cli and exiftool; draws editors.png
 """
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -124,9 +125,11 @@ def speed(data: Path, folder: Path) -> None:
     light, tags = light_of(data / "raw" / CROPS[0][0])
     raw = saved(folder / "large.dng", with_noise(np.tile(light, (3, 3))[:4000, :6000]), tags)
     Image.fromarray(develop(raw)).save(folder / "large.jpg", quality=95)
-    print("| 24 megapixels | Seconds | Peak MB |\n| --- | --- | --- |")
+    print("| 24 megapixels | CPU seconds | Peak MB |\n| --- | --- | --- |")
     for source, output in ("dng", "dng"), ("dng", "jpg"), ("jpg", "jpg"):
-        seconds, peak = run_command(folder / f"large.{source}", "-o", folder / f"out.{output}")
+        before = sum(os.times()[2:4])
+        _, peak = run_command(folder / f"large.{source}", "-o", folder / f"out.{output}")
+        seconds = sum(os.times()[2:4]) - before
         print(f"| {source.upper()} to {output.upper()} | {seconds:.1f} | {peak:.0f} |", flush=True)
     print(hardware())
 
