@@ -85,6 +85,8 @@ class Pipeline:
         joining = self._followed(noisy, cells, self.joining if len(noisy) > 1 else None, scale=0)
         estimates, steady = each_frame(self._estimate(noisy, cells, joining, scale=0), len(noisy)), noisy
         if joining and joining.motion:
+            # The last steps lag far behind the first, so reading the frames again saves much memory.
+            noisy = steady = [replace(each, kept=False) for each in noisy]
             estimates = [
                 restore_spots(frame, estimate, at_scale(local, frame.bounds, 0), self.tuning)
                 for frame, estimate, local in zip(noisy, estimates, cells, strict=True)

@@ -6,7 +6,7 @@ Frame = tuple[int, ...]
 CONTEXT = 2
 """The frames on each side of a run that it reads, but leaves to its neighbours."""
 _PIXELS = 2**23
-_SHORTEST, _LONGEST = 16, 128
+_SHORTEST, _LONGEST = 12, 128
 
 
 class Run(NamedTuple):
