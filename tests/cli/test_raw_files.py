@@ -9,6 +9,7 @@ from scipy.ndimage import gaussian_filter
 
 from denoise import Dictionary, NoiseModel, denoise_file
 from denoise.files import FileError, extras, read_image, read_picture
+from denoise.files.formats.raw import developing
 from denoise.files.options import ReadOptions
 from denoise.image.region import Region
 from denoise.jobs.looks import Looks
@@ -116,6 +117,14 @@ def test_another_suffix_develops_and_a_crop_has_the_pixels_of_the_whole(tmp_path
     )
     with tifffile.TiffFile(tmp_path / "b.tif") as file:
         assert file.pages[0].tags["Model"].value == "One"
+
+
+@pytest.mark.parametrize("pattern", ["GBRG", None])
+def test_developing_in_bands_gives_the_pixels_of_the_whole(tmp_path, monkeypatch, pattern):
+    source = shot(tmp_path / "a.dng", LIGHT[:157], pattern=pattern)
+    whole = read_picture(source)
+    monkeypatch.setattr(developing, "_BAND", 45)
+    assert np.array_equal(read_picture(source), whole)
 
 
 def test_profiles_dictionaries_and_a_declared_sensor_serve_raw_files(tmp_path):

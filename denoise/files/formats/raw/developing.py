@@ -12,10 +12,11 @@ from PIL import Image
 from denoise.files.formats.raw.dng import as_bare_dng
 from denoise.files.formats.raw.negative import Negative
 from denoise.files.picture import without_lone_sample
-from denoise.image.region import Region
+from denoise.image.region import Region, split_evenly
 
 DEMOSAIC_REACH = 8
 _PREVIEW_SIDE = 1616
+_BAND = 1024  # rows developed at a time, since LibRaw takes 18 bytes for each photosite
 
 
 def render(raw: rawpy.RawPy, **settings: Any) -> np.ndarray:
@@ -47,7 +48,17 @@ def plain_errors(action: str) -> Iterator[None]:
 
 def develop(negative: Negative) -> np.ndarray:
     """What is shown, as (rows, columns, 1 or 3) of uint16."""
-    return _developed(negative, negative.shown, output_bps=16)
+    rows, columns = negative.shown.shape
+    # LibRaw stretches oblong photosites, and takes the mean of the rows' black levels: both need the whole.
+    needs_whole = np.ptp(negative.tags.numbers("DefaultScale", 1)) or negative.black_deltas[0].any()
+    if needs_whole or rows <= _BAND:
+        return _developed(negative, negative.shown, output_bps=16)
+    pixels = np.empty((rows, columns, min(len(negative.sites), 3)), np.uint16)
+    for top, bottom in split_evenly(0, rows, _BAND):
+        band = Region(top, 0, bottom, columns)
+        part = negative.part(negative.around(band, DEMOSAIC_REACH), band)
+        pixels[top:bottom] = _developed(part, part.shown, output_bps=16)
+    return pixels
 
 
 def preview(negative: Negative) -> np.ndarray:
