@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 SSIM_WINDOW = 11  # the width of Wang's Gaussian window, whose deviation is 1.5 pixels
-_STRIP_ROWS = 512  # scoring strip by strip keeps a large photo's float64 copies small
+_STRIP_ROWS = 128  # scoring strip by strip keeps a large photo's float64 copies small
 
 
 def nominal_range(reference: ArrayLike) -> tuple[float, float]:
@@ -92,7 +92,9 @@ def psnr(reference: ArrayLike, image: ArrayLike, *, data_range: float | None = N
     valid = np.isfinite(reference) & np.isfinite(image)
     if not valid.any():
         raise ValueError("the image and the reference share no finite pixel, so there is nothing to score")
-    errors = np.subtract(reference[valid], image[valid], dtype=np.float64)
+    if not valid.all():
+        reference, image = reference[valid], image[valid]
+    errors = np.subtract(reference.ravel(), image.ravel(), dtype=np.float64)
     errors /= data_range
     return to_decibels(float(np.mean(np.square(errors, out=errors))))
 
@@ -131,34 +133,18 @@ def ssim(
     if reference.ndim < 2 or min(reference.shape[-2:]) < SSIM_WINDOW:
         raise ValueError(f"SSIM needs an image of at least {SSIM_WINDOW}×{SSIM_WINDOW} pixels")
 
+    from denoise._kernels.similarity import window_scores  # Only now, so that PSNR loads no numba.
+
     total, count = 0.0, 0
     for plane in np.ndindex(reference.shape[:-2]):
         for top in range(0, reference.shape[-2] - SSIM_WINDOW + 1, _STRIP_ROWS):
             rows = slice(top, top + _STRIP_ROWS + SSIM_WINDOW - 1)
-            scores = _window_scores(reference[plane][rows], image[plane][rows], data_range)
+            scores = window_scores(reference[plane][rows], image[plane][rows], data_range)
+            scores = scores[np.isfinite(scores)]
             total, count = total + float(scores.sum()), count + scores.size
     if not count:
         raise ValueError("every SSIM window holds a NaN or an infinity, so there is nothing to score")
     return total / count
-
-
-def _window_scores(reference: np.ndarray, image: np.ndarray, data_range: float) -> np.ndarray:
-    """The SSIM of every window that lies wholly inside one plane and holds only finite values."""
-    from skimage.metrics import structural_similarity
-
-    with np.errstate(invalid="ignore"):
-        _, scores = structural_similarity(
-            reference.astype(np.float64),
-            image.astype(np.float64),
-            data_range=data_range,
-            gaussian_weights=True,
-            sigma=1.5,
-            use_sample_covariance=False,
-            full=True,
-        )
-    margin = SSIM_WINDOW // 2
-    scores = scores[margin:-margin, margin:-margin]
-    return scores[np.isfinite(scores)]
 
 
 def _checked(
