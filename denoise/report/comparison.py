@@ -28,7 +28,7 @@ from denoise.steps.measuring import UNMEASURED
 
 _SAMPLED_IMAGES = 4
 _SAMPLED_VALUES = 12_000_000  # over all samples; about as many bytes end up in the page
-_WARM_UP_SIDE = 48
+_WARM_UP_SIDE = 128  # enough patches for a dictionary to be learned, which has kernels of its own
 _LIBRARIES = ("ksvd-denoise", "numpy", "scipy", "numba", "scikit-image", "pywavelets")
 
 

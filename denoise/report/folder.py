@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from denoise.files import atomic_write
 from denoise.report.crops import crop_sheet
 from denoise.report.display import brightening, to_8_bit
-from denoise.report.page import figure_uri, render_page, save
+from denoise.report.page import figure_uri, laid_out, render_page, save
 from denoise.report.plots import plot_gain, plot_psnr, plot_time
 from denoise.report.records import REAL, Comparison, Excerpt, Record
 from denoise.report.style import decibels, figure_of, method_styles
@@ -40,11 +40,16 @@ def write_comparison(comparison: Comparison, folder: Path | str, *, plot_format:
     write = partial(save, sources=comparison.sources)
     write(folder / "results.csv", _to_csv(comparison.records))
     write(folder / "results.json", to_json(comparison) + "\n")
-    figures = _figures(comparison)
-    for name, figure in figures.items():
-        with atomic_write(folder / f"{name}.{plot_format}", sources=comparison.sources) as temporary:
-            figure.savefig(temporary, format=plot_format, dpi=150)
-    write(folder / "report.html", _page(comparison, figures))
+    plots = {}
+    for name, figure in _figures(comparison).items():
+        path, dpi = folder / f"{name}.{plot_format}", 100 if name == "crops" else 150
+        if plot_format == "png" and dpi == 150:
+            plots[name] = figure_uri(figure, keep=partial(write, path))
+            continue
+        with atomic_write(path, sources=comparison.sources) as temporary:
+            laid_out(figure).savefig(temporary, format=plot_format, dpi=150)
+        plots[name] = figure_uri(figure, dpi=dpi)
+    write(folder / "report.html", _page(comparison, plots))
 
 
 def to_json(comparison: Comparison) -> str:
@@ -85,7 +90,7 @@ def _figures(comparison: Comparison) -> dict[str, Figure]:
     }
 
 
-def _page(comparison: Comparison, figures: dict[str, Figure]) -> str:
+def _page(comparison: Comparison, plots: dict[str, str]) -> str:
     records = comparison.records
     real = comparison.settings["noise"] == REAL
     return render_page(
@@ -96,9 +101,7 @@ def _page(comparison: Comparison, figures: dict[str, Figure]) -> str:
         table=score_table(records),
         colors={name: style["color"] for name, style in method_styles(r.method for r in records).items()},
         scenes=[_scene(sample, real) for sample in comparison.samples],
-        plots={
-            name: figure_uri(figure, dpi=100 if name == "crops" else 150) for name, figure in figures.items()
-        },
+        plots=plots,
         rows=list(map(_row, records)),
         settings=comparison.settings,
     )

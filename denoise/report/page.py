@@ -52,10 +52,19 @@ def compact_uri(pixels: np.ndarray) -> str:
     return _data_uri("image/webp", buffer)
 
 
+def laid_out(figure: "Figure", dpi: int = 150) -> "Figure":
+    """Fix a finished figure's layout. Otherwise each `savefig` draws twice, to work it out anew."""
+    if engine := figure.get_layout_engine():
+        figure.set_dpi(dpi)
+        engine.execute(figure)
+        figure.set_layout_engine(None)
+    return figure
+
+
 def figure_uri(figure: "Figure", *, dpi: int = 150, keep: Callable[[bytes], None] | None = None) -> str:
     """Embed a matplotlib figure as a PNG, and perhaps hand that to `keep` too."""
     buffer = io.BytesIO()
-    figure.savefig(buffer, format="png", dpi=dpi)
+    laid_out(figure, dpi).savefig(buffer, format="png", dpi=dpi)
     if keep:
         keep(buffer.getvalue())
     return _data_uri("image/png", buffer)
