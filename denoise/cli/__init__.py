@@ -1,5 +1,7 @@
 """The `denoise` command. Modules here import numerical libraries inside functions, so that help is quick."""
 
+import atexit
+import gc
 import sys
 
 STOPPED = "Stopped. No unfinished file was kept.\n"
@@ -7,6 +9,8 @@ STOPPED = "Stopped. No unfinished file was kept.\n"
 
 def main(argv: list[str] | tuple[str, ...] | None = None) -> int:
     """Run the command and return its exit status."""
+    if argv is None:
+        atexit.register(gc.freeze)  # Python's last searches for garbage take a fifth of a short run.
 
     def work() -> int:
         from denoise.cli.app import run  # in here, so that Ctrl-C is handled from the start
