@@ -28,7 +28,8 @@ from denoise.steps.measuring import UNMEASURED
 
 _SAMPLED_IMAGES = 4
 _SAMPLED_VALUES = 12_000_000  # over all samples; about as many bytes end up in the page
-_WARM_UP_SIDE = 128  # enough patches for a dictionary to be learned, which has kernels of its own
+_WARM_UP_SIDE = 48
+_HIDES_LOADING = 1  # seconds of a run, beside which a cached kernel loads in no time
 _LIBRARIES = ("ksvd-denoise", "numpy", "scipy", "numba", "scikit-image", "pywavelets")
 
 
@@ -207,15 +208,15 @@ class _Collector:
 
 
 def _timed(run: Callable[[np.ndarray], np.ndarray], noisy: np.ndarray) -> tuple[np.ndarray, float]:
-    """Time a run, and repeat it if it reached a kernel that the warm-up did not."""
+    """Time a run, and repeat it if it reached a kernel that the warm-up did not, and that may show."""
     for _ in range(2):
         image = noisy.copy()  # a method may work in place
-        compiled = threading.Event()
-        with on_compiling(compiled.set, or_loading=True):
+        compiled, loaded = threading.Event(), threading.Event()
+        with on_compiling(compiled.set), on_compiling(loaded.set, or_loading=True):
             start = perf_counter()
             result = run(image)
             seconds = perf_counter() - start
-        if not compiled.is_set():
+        if not (compiled.is_set() or (loaded.is_set() and seconds < _HIDES_LOADING)):
             break
     return result, seconds
 
