@@ -12,6 +12,7 @@ class Shortlists:
 
     def __init__(self, points: np.ndarray, length: int) -> None:
         self._points = aligned_copy(points, (len(points), padded(points.shape[1])), np.float64)
+        self._rough = aligned_copy(points, self._points.shape)  # A cut needs no precision.
         self.neighbors = np.full((len(points), length), -1, np.intp)
         self.distances = np.full((len(points), length), np.inf)
 
@@ -29,8 +30,8 @@ class Shortlists:
 
     def heights(self, groups: np.ndarray, ends: np.ndarray) -> np.ndarray:
         """How far each point of a group lies along the line through that group's two `ends`."""
-        result = np.empty(groups.shape)
-        _heights(self._points, np.ascontiguousarray(groups, np.intp), ends.astype(np.intp), result)
+        result = np.empty(groups.shape, np.float32)
+        _heights(self._rough, np.ascontiguousarray(groups, np.intp), ends.astype(np.intp), result)
         return result
 
 

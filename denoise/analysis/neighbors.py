@@ -33,10 +33,11 @@ class NeighborSearch:
 
     def _start(self, points: np.ndarray) -> tuple[np.ndarray, Shortlists]:
         # In a tree's order, neighbours lie together in memory too.
-        order = _leaves(Shortlists(points, 0), self._length, self._random).ravel()
-        order = order[np.sort(np.unique(order, return_index=True)[1])]
+        leaves = _leaves(Shortlists(points, 0), self._length, self._random)
+        order = leaves.ravel()[np.sort(np.unique(leaves, return_index=True)[1])]
         lists = Shortlists(points[order], self._length)
-        for _ in range(_TREES):
+        lists.introduce(np.argsort(order)[leaves])
+        for _ in range(_TREES - 1):
             lists.introduce(_leaves(lists, self._length, self._random))
         for _ in range(_ROUNDS):  # NN-descent (Dong et al., 2011): a point's neighbours are near each other.
             lists.introduce(lists.circles())

@@ -74,4 +74,4 @@ def test_one_group_of_all_points_gives_the_exact_lists():
     lists.introduce(np.array([[*range(70), 3, -1, 4]]))
     np.testing.assert_array_equal(lists.neighbors, all_distances(points).argsort()[:, :5])
     heights = lists.heights(np.arange(70)[None], np.array([[2, 9]]))
-    np.testing.assert_allclose(heights[0], points @ (points[9] - points[2]))
+    np.testing.assert_allclose(heights[0], points @ (points[9] - points[2]), atol=1e-5)
