@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from denoise.analysis.graphs import BYTES_PER_DENSE_SAMPLE, MAX_DENSE_SAMPLES, graph_scatter, sparse_rows
 from denoise.analysis.neighbors import NeighborSearch
-from denoise.analysis.samples import check_size, fix_signs, standardize
+from denoise.analysis.samples import check_size, condensed, fix_signs, standardize
 from denoise.analysis.solver import MAX_ITERATIONS, RESIDUAL_TOLERANCE, SOLVER_PRESETS, SolverSettings, solve
 
 # A row of the projection shorter than this has dropped its feature.
@@ -210,7 +210,7 @@ class LPP(_Projection):
         samples, mean, scale = standardize(samples)
 
         # A direction without variance keeps all neighbours together, and would win while telling nothing.
-        _, spreads, directions = np.linalg.svd(samples, full_matrices=False)
+        _, spreads, directions = np.linalg.svd(condensed(samples), full_matrices=False)
         span = directions[spreads > 1e-8 * spreads[0]].T
         n_components = self.n_components or min(20, span.shape[1])
         if n_components > span.shape[1]:

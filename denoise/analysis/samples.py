@@ -37,6 +37,12 @@ def standardize(samples: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
     return centred / scale, mean, scale
 
 
+def condensed(samples: np.ndarray) -> np.ndarray:
+    """Fewer rows with the same singular values and directions. Each block is factored within the cache."""
+    blocks = np.array_split(samples, len(samples) // (16 * samples.shape[1] + 256) + 1)
+    return np.vstack([np.linalg.qr(block, mode="r") for block in blocks])
+
+
 def fix_signs(directions: np.ndarray) -> np.ndarray:
     """Make the largest entry of each column positive, as an eigenvector's sign is arbitrary."""
     largest = directions[np.abs(directions).argmax(axis=0), np.arange(directions.shape[1])]
