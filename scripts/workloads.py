@@ -1,5 +1,6 @@
 """The rows of timings.py: for each thing that users call, an input, the calls and a peer."""
 
+import subprocess
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -14,7 +15,7 @@ import cv2
 import numpy as np
 import spams
 import tifffile
-from common import ROOT, read
+from common import COMMAND, ROOT, read
 from defective import hot_sky
 from PIL import Image
 from skimage.restoration import estimate_sigma, inpaint_biharmonic
@@ -99,7 +100,9 @@ def preset(name: str, inputs: Inputs) -> Work:
 def batch(inputs: Inputs) -> Work:
     photo = Inputs(inputs.data, inputs.folder, 1).photo()
     files = [inputs.saved(photo, f"{number}.png") for number in range(2 * inputs.scale)]
-    return Work("A batch", f"2 PNGs of {_size(photo)}", None, files)
+    serial = f"import denoise.jobs.overlap as overlap; overlap._LARGEST_SHARED = 0; {COMMAND[-1]}"
+    run = partial(subprocess.run, [*COMMAND[:-1], serial, *files, "--quiet", "--overwrite"], check=True)
+    return Work("A batch", f"2 PNGs of {_size(photo)}", None, files, Peer("With no overlap", run))
 
 
 def joint(inputs: Inputs) -> Work:
