@@ -1,6 +1,7 @@
 """Checks and scaling that every projection applies to its training samples."""
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 # The solvers factor matrices of features × features: 134 MB each at this size.
 MAX_FEATURES = 4096
@@ -38,9 +39,12 @@ def standardize(samples: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
 
 
 def condensed(samples: np.ndarray) -> np.ndarray:
-    """Fewer rows with the same singular values and directions. Each block is factored within the cache."""
+    """No more rows, with the same singular values and directions. Each block is factored within the cache."""
     blocks = np.array_split(samples, len(samples) // (16 * samples.shape[1] + 256) + 1)
-    return np.vstack([np.linalg.qr(block, mode="r") for block in blocks])
+    if len(blocks) == 1:
+        return samples
+    with threadpool_limits(1, "blas"):  # On blocks this small, threads would only wait for each other.
+        return np.vstack([np.linalg.qr(block, mode="r") for block in blocks])
 
 
 def fix_signs(directions: np.ndarray) -> np.ndarray:
