@@ -292,7 +292,10 @@ def fit_model(
             if not found.noise.sigma:
                 continue
             menders += [PhotositeMender.of(channels, given, found, sites[channels])] if sites else []
-            maps.append(NoiseMap(channels, found.noise, NoiseUnits(found.stabiliser), found.reader))
+            is_declared = not (found.reader or noise)
+            maps.append(
+                NoiseMap(channels, found.noise, NoiseUnits(found.stabiliser), found.reader, is_declared)
+            )
             if strengths_of(options, width).any():
                 factors = maps[-1].of_sample(sample, found.variances)
                 pipelines.append(Pipeline.fit(maps[-1], sample, factors, options, pool, report))

@@ -129,6 +129,10 @@ class Preset:
     """Drawn anew for each iteration."""
     atoms: int = 256
     update: Update = "approximate"
+    inertia: float = 0.0
+    """How firmly an atom keeps its shape. It counts as a patch with this many times the noise's energy."""
+    learning_penalty: float = 0.0
+    """The least penalty while learning from white noise, so that atoms do not learn the noise."""
     max_atoms: int = 32
     """For one patch."""
     fidelity: float = 0.0
@@ -161,13 +165,19 @@ class Preset:
             min(self.training_patches, self.max_atoms) >= 1,
             "training_patches and max_atoms must be 1 or more",
         )
-        _require(min(self.iterations, self.fidelity) >= 0, "iterations and fidelity must be 0 or more")
+        _require(
+            min(self.iterations, self.inertia, self.fidelity) >= 0,
+            "iterations, inertia and fidelity must be 0 or more",
+        )
         _require(self.update in get_args(Update), f"update must be one of {get_args(Update)}")
         _require(self.peak_curvature > 0, "peak_curvature must be above 0")
         for recipe in self.recipes:
             _require(2 <= recipe.patch <= MAX_SIDE, f"patch must be 2 to {MAX_SIDE}")
             _require(1 <= recipe.stride <= recipe.patch, "stride must be from 1 to the patch's side")
-            _require(min(recipe.flatness, recipe.coarse) > 0, "flatness and coarse must be above 0")
+            _require(
+                min(recipe.flatness, recipe.coarse, recipe.chroma) > 0,
+                "flatness, coarse and chroma must be above 0",
+            )
             _require(1 <= recipe.scales <= 6, "scales must be 1 to 6")
             for each in recipe.rounds:
                 _require(
@@ -227,7 +237,7 @@ PRESETS: Mapping[str, Preset] = MappingProxyType({
         Recipe("color",  ANY, 8, 1, 1.15, 0, 1, ()),
         Recipe("camera", ANY, 8, 1, 1.15, 0, 1, (), 0.5),
     )),
-    "fast": Preset(iterations=4, training_patches=5_000, recipes=(
+    "fast": Preset(iterations=4, training_patches=5_000, inertia=2, recipes=(
         Recipe("grey",   ANY, 7, 2, 1.11, 3, 1, (
             Round( 8, 16, 16, 7,  0.47,  1.07, 0.35),
             Round( 7, 16,  8, 6, -0.80, -0.17, 0.41))),
@@ -235,65 +245,74 @@ PRESETS: Mapping[str, Preset] = MappingProxyType({
             Round( 7, 16, 16, 6,  0.50,  0.15, 0.20),)),
         Recipe("color",  ANY, 7, 2, 0.92, 7, 1, (
             Round( 8, 16, 16, 6,  0.42,  0.19, 0.46),)),
-        Recipe("grain",  ANY, 7, 3, 1.04, 3, 2, (
-            Round( 8, 16,  8, 7,  1.70,  0.25, 0.80),), 0.3, 1.1),
-        Recipe("camera",   8, 7, 4, 0.70, 20, 2, (
-            Round( 8, 16, 16, 8,  1.50,  1.10, 1.80),
-            Round( 8, 16,  8, 8,  1.20,  0.00, 1.80)), 0.5, 0.8),
-        Recipe("camera", ANY, 7, 4, 1.35, 6, 2, (
-            Round( 8, 16,  8, 8, -0.16,  0.75, 1.30),
-            Round( 8, 16,  8, 8,  2.00,  0.07, 0.70)), 0.5, 0.7),
+        Recipe("grain",  ANY, 7, 3, 1.04, 2, 2, (
+            Round( 8, 16,  8, 7,  2.50,  0.10, 0.70),), 0.12, 1.1, 0.8),
+        Recipe("camera", 2.5, 7, 5, 1.05, 50, 2, (
+            Round( 8, 16, 16, 8,  3.00,  0.88, 6.70, luma_only=True),
+            Round(12, 16,  8, 12, 1.00, -0.09, 3.00)), 0.65, 0.72, 1.6),
+        Recipe("camera",   8, 7, 5, 0.47, 7, 2, (
+            Round( 8, 16, 16, 8,  1.70,  0.80, 2.30, luma_only=True),
+            Round(10, 16,  8, 10, 1.50,  0.00, 0.80)), 0.42, 0.8, 1.35),
+        Recipe("camera", ANY, 7, 4, 1.07, 3.3, 3, (
+            Round( 8, 16,  8, 8,  2.00,  0.62, 0.88, luma_only=True),
+            Round(12, 16,  8, 12, 2.00, -0.04, 0.41)), 1.0, 0.7, 1.1),
     )),
-    "balanced": Preset(iterations=8, training_patches=10_000, recipes=(
-        Recipe("grey",    21, 7, 2, 1.07, 9, 1, (
-            Round( 8, 32, 24, 6,  1.34,  1.54, 0.45, True),
-            Round( 4, 32, 24, 4, -0.33,  0.53, 1.32),
-            Round( 6, 32, 24, 6, -1.27, -0.06, 0.25))),
-        Recipe("grey",    40, 7, 2, 1.12, 13, 1, (
-            Round( 8, 32, 24, 6,  1.29,  1.35, 0.23, True),
-            Round( 5, 32, 24, 4, -0.38,  0.78, 0.84),
-            Round( 6, 32, 24, 6, -0.81, -0.10, 0.33))),
+    "balanced": Preset(iterations=7, training_patches=8_000, inertia=2, learning_penalty=18, recipes=(
+        Recipe("grey",    21, 7, 2, 1.07, 8, 1, (
+            Round( 8, 32, 24, 7,  1.60,  1.54, 0.45, True),
+            Round( 4, 16,  8, 3, -0.33,  0.53, 0.86),
+            Round( 6, 32, 16, 6, -1.27, -0.06, 0.25))),
+        Recipe("grey",    40, 7, 3, 1.06, 13, 1, (
+            Round( 8, 32, 24, 7,  1.29,  1.40, 0.26, True),
+            Round( 5, 32, 16, 4, -0.38,  0.78, 0.84),
+            Round( 6, 32,  8, 6, -0.81, -0.10, 0.33))),
         Recipe("grey",   ANY, 8, 2, 1.03, 12, 1, (
             Round(11, 32, 24, 6,  0.90,  1.56, 0.22, True),
-            Round( 6, 32, 24, 4,  0.36,  0.63, 0.46),
-            Round( 8, 32, 24, 6, -0.32, -0.15, 0.19))),
+            Round( 6, 32, 16, 4,  0.36,  0.63, 0.46),
+            Round( 8, 32, 16, 6, -0.32, -0.15, 0.19))),
         Recipe("mosaic", ANY, 7, 3, 0.82, 8, 2, (
             Round( 8, 32, 16, 7,  4.10,  1.10, 0.21, True),
             Round( 4, 32, 16, 4,  1.30,  0.30, 0.35),
             Round( 6, 32, 16, 6, -0.40,  0.00, 0.08))),
         Recipe("color",  ANY, 7, 2, 0.93, 6, 2, (
-            Round( 9, 32, 16, 6,  1.22,  1.75, 0.52, True),
-            Round( 4, 32, 16, 4,  0.78,  0.25, 0.80),
-            Round( 6, 32, 16, 6, -0.42, -0.03, 0.28))),
-        Recipe("grain",  ANY, 7, 2, 1.04, 3, 3, (
-            Round( 8, 16, 16, 6,  1.70,  0.34, 0.70),
-            Round( 6, 16,  8, 5,  1.90,  0.02, 0.24)), 0.3, 1.1),
-        Recipe("camera", 2.5, 7, 4, 0.93, 30, 3, (
-            Round( 8, 16, 16, 7,  1.90,  0.88, 5.40),
-            Round( 6, 16,  8, 6,  1.90,  0.00, 1.80),
-            Round( 8, 16,  8, 8,  1.20, -0.05, 0.93)), 0.59, 0.72),
-        Recipe("camera",   8, 7, 4, 0.39, 7, 3, (
-            Round( 8, 16, 16, 7,  1.90,  0.97, 1.80),
-            Round( 6, 16,  8, 6,  2.50,  0.10, 0.85),
-            Round( 8, 16,  8, 8,  1.20, -0.05, 0.44)), 0.35, 0.8),
-        Recipe("camera", ANY, 7, 3, 1.07, 8.5, 3, (
-            Round( 8, 16, 16, 7,  1.50,  0.88, 1.30),
-            Round( 6, 16,  8, 6, -0.26,  0.05, 0.85),
-            Round( 8, 16,  8, 8,  2.50,  0.00, 0.30)), 0.71, 0.7),
+            Round( 9, 32, 16, 7,  0.80,  1.52, 0.73, True, luma_only=True),
+            Round( 4, 16, 16, 3,  0.78,  0.16, 0.40),
+            Round( 6, 32, 24, 6, -0.42, -0.03, 0.24)), 0.1, 0.83),
+        Recipe("grain",  ANY, 7, 2, 1.04, 2, 3, (
+            Round( 8, 16, 16, 8,  2.50,  0.11, 0.70),
+            Round( 7, 16,  8, 7,  2.40,  0.02, 0.14)), 0.12, 1.1, 0.8),
+        Recipe("camera",   2, 7, 4, 1.05, 70, 3, (
+            Round( 8, 16, 24, 8,  1.80,  0.74, 11.0),
+            Round( 6, 16, 16, 6,  3.50,  0.00, 1.80, luma_only=True),
+            Round(12, 16,  8, 11, -0.3,  0.18, 1.16)), 0.77, 0.55, 2.3),
+        Recipe("camera", 2.5, 7, 4, 1.05, 40, 3, (
+            Round( 8, 16, 24, 8,  4.00,  0.88, 3.86),
+            Round( 6, 16, 16, 6,  3.90, -0.20, 1.80, luma_only=True),
+            Round( 8, 16,  8, 8, -0.30,  0.04, 0.83)), 0.5, 0.72, 1.4),
+        Recipe("camera",   8, 7, 4, 0.47, 7, 3, (
+            Round( 8, 16, 24, 8,  1.72,  0.97, 1.80),
+            Round( 6, 16, 16, 6,  3.00, -0.04, 0.61, luma_only=True),
+            Round(12, 16,  8, 12, 1.20, -0.05, 0.22)), 0.42, 0.8, 1.3),
+        Recipe("camera", ANY, 7, 3, 1.07, 3.3, 3, (
+            Round( 8, 16, 24, 8,  3.00,  0.97, 1.04, luma_only=True),
+            Round( 7, 16,  8, 7, -0.76,  0.05, 1.06),
+            Round( 8, 16,  8, 8,  2.80,  0.00, 0.11)), 0.84, 0.7),
     )),
-    "best": Preset(iterations=15, training_patches=30_000, recipes=(
+    "best": Preset(iterations=15, training_patches=30_000, inertia=2, recipes=(
         Recipe("grey",    21, 7, 1, 1.02, 3, 1, (
             Round(11, 32, 32, 4,  0.33,  1.54, 0.45, True),
             Round( 4, 32, 24, 3, -0.15,  0.67, 0.74),
             Round( 5, 32, 24, 3, -0.43,  0.18, 0.43, True),
             Round( 4, 32, 24, 3, -1.00,  0.29, 0.37),
             Round( 6, 32, 32, 3, -0.18, -0.09, 0.08))),
-        Recipe("grey",    40, 7, 1, 1.01, 6, 1, (
-            Round( 9, 32, 32, 4,  0.48,  1.21, 0.38, True),
-            Round( 4, 32, 24, 3, -0.30,  0.64, 0.63),
-            Round( 6, 32, 24, 3, -0.31,  0.85, 0.47, True),
-            Round( 4, 32, 24, 3, -1.19,  0.24, 0.32),
-            Round( 7, 32, 32, 3, -0.81, -0.09, 0.13))),
+        Recipe("grey",    40, 7, 2, 1.05, 6, 2, (
+            Round( 9, 32, 32, 6,  1.98,  1.44, 0.27, True),
+            Round( 5, 16, 32, 3,  0.20,  0.64, 0.56),
+            Round( 7, 32, 32, 4, -0.31,  0.85, 0.47, True),
+            Round( 4, 16, 24, 4, -0.10,  0.35, 0.25),
+            Round( 5, 32, 24, 4, -0.50,  0.40, 0.30, True),
+            Round( 4, 16, 16, 2, -1.10,  0.15, 0.20),
+            Round( 7, 32,  8, 3, -0.81, -0.09, 0.14))),
         Recipe("grey",   ANY, 8, 1, 1.09, 6, 1, (
             Round(10, 32, 32, 4,  0.79,  1.29, 0.28, True),
             Round( 5, 32, 24, 3,  0.75,  0.76, 0.99),
@@ -310,17 +329,25 @@ PRESETS: Mapping[str, Preset] = MappingProxyType({
             Round( 5, 32, 16, 3,  1.13,  0.36, 0.20, True),
             Round( 4, 32, 16, 3,  0.52,  0.18, 0.29),
             Round( 7, 32, 16, 3, -0.57, -0.01, 0.18))),
-        Recipe("grain",  ANY, 7, 1, 1.04, 3, 3, (
-            Round( 8, 32, 24, 4,  1.70,  0.34, 0.70),
-            Round( 6, 32, 16, 3,  1.90,  0.02, 0.24)), 0.3, 1.1),
-        Recipe("camera",   8, 7, 2, 0.70, 20, 3, (
-            Round( 8, 32, 24, 4,  1.50,  1.10, 1.80),
-            Round( 6, 32, 16, 4,  1.20,  0.10, 1.20),
-            Round( 8, 16, 16, 4,  1.20,  0.00, 0.80)), 0.5, 0.8),
-        Recipe("camera", ANY, 7, 2, 1.35, 6, 3, (
-            Round( 8, 32, 24, 4, -0.16,  0.75, 1.80),
-            Round( 6, 32, 16, 4,  1.00,  0.10, 0.80),
-            Round( 8, 16, 16, 4,  2.00,  0.00, 0.30)), 0.5, 0.7),
+        Recipe("grain",  ANY, 7, 1, 1.04, 2, 3, (
+            Round( 8, 16, 24, 4,  2.50,  0.11, 0.70),
+            Round( 7, 16, 16, 3,  2.40,  0.02, 0.14)), 0.12, 1.1, 0.8),
+        Recipe("camera",   2, 7, 2, 1.05, 70, 3, (
+            Round( 8, 16, 32, 4,  1.80,  0.74, 11.0),
+            Round( 6, 16, 24, 3,  3.50,  0.00, 1.80),
+            Round(12, 16,  8, 6, -0.30,  0.18, 1.16)), 0.77, 0.55, 2.3),
+        Recipe("camera", 2.5, 7, 2, 1.05, 40, 3, (
+            Round( 8, 16, 32, 4,  4.00,  0.88, 3.86),
+            Round( 6, 16, 24, 3,  3.90, -0.20, 1.80),
+            Round( 8, 16,  8, 5, -0.30,  0.04, 0.83)), 0.5, 0.72, 1.4),
+        Recipe("camera",   8, 7, 2, 0.47, 7, 3, (
+            Round( 8, 16, 32, 4,  1.72,  0.97, 1.80),
+            Round( 6, 16, 24, 3,  3.00, -0.04, 0.61),
+            Round(12, 16,  8, 6,  1.20, -0.05, 0.22)), 0.42, 0.8, 1.2),
+        Recipe("camera", ANY, 7, 2, 1.07, 3.3, 4, (
+            Round( 8, 16, 32, 4,  3.00,  0.97, 1.04, luma_only=True),
+            Round( 7, 16,  8, 4, -0.76,  0.05, 1.06),
+            Round( 8, 16,  8, 5,  2.80,  0.00, 0.11)), 0.84, 0.7),
     )),
 })
 # fmt: on

@@ -77,6 +77,10 @@ def curve_from_skew(cells: np.ndarray, unit: float) -> BrightnessCurve | None:
     variance, third = np.mean(empty**2), np.mean(empty**3)
     if third <= 0.3 * variance**1.5 or np.ptp(np.quantile(means, [0.1, 0.9])) > unit * variance**0.5:
         return None
+    # Photons skew the quieter cells as well, which a crowd of sharp stars leaves empty.
+    quiet = errors[spreads <= np.quantile(spreads, 0.6)]
+    if np.mean(quiet**3) < 0.12 * np.mean(quiet**2) ** 1.5:
+        return None
     photons = variance**3 / third**2
     levels = np.median(means) + unit * third / variance * photons * np.array([-1, 0, 4])
     return BrightnessCurve(levels, np.sqrt(variance * np.array([0, 1, 5])))

@@ -24,6 +24,8 @@ from denoise.noise.stabiliser import Stabiliser
 
 _PIXELS_PER_TASK = 2**16
 _CELLS_FOR_A_LAW = 3000
+_NORMAL_STEP = 1.19
+"""Of the steps between pixels of white Gaussian noise, 60% are within this many deviations."""
 
 
 class Findings:
@@ -58,7 +60,7 @@ class Findings:
         )
         """The cells that could show noise."""
         bands = self.reading.variances.reshape(len(spreads), 3, -1)
-        self._spreads = spreads
+        self._spreads, self._cells, self._places = spreads, cells, places
         bands += stabiliser.granularity(means.mean(axis=0))[:, None, None]
         # The difference of a mosaic's greens has the noise of the last colour difference.
         self._bands = bands[:, np.arange(len(planes)).clip(max=2)]
@@ -100,7 +102,12 @@ class Findings:
             variances, weights = np.exp(fine), np.exp(2 * (fine - coarse).clip(-3, 0))
         chosen = np.flatnonzero(self.varied)
         chosen = chosen[:: len(chosen) // _CELLS_FOR_A_LAW | 1]
-        return self.means[:, chosen], variances[chosen].astype(float), weights[chosen]
+        variances = variances[chosen].astype(float)
+        if len(self._cells) == 4:  # In a mosaic's planes a star is as sharp as noise, but covers few pixels.
+            steps = np.abs(np.diff(self._cells[:, self._places[chosen]]))
+            most = 1.3 * (np.quantile(steps, 0.6, axis=(0, 2)) / _NORMAL_STEP) ** 2
+            np.minimum(variances, most, out=variances, where=most > 0)
+        return self.means[:, chosen], variances, weights[chosen]
 
     @cached_property
     def _typical(self) -> float:

@@ -35,9 +35,14 @@ def learn(
     *,
     update: Update,
     pool: Pool,
+    inertia: float = 0.0,
     on_iteration: Callable[[int], None] = lambda done: None,
 ) -> tuple[np.ndarray, tuple[Iteration, ...]]:
-    """Improve `atoms` by one iteration on each batch: signals, or signals and weights as for `Coder`."""
+    """Improve `atoms` by one iteration on each batch: signals, or signals and weights as for `Coder`.
+
+    With `inertia`, an approximate update counts the old atom as a user of that much energy, and a weaker
+    signal replaces no dead atom. So atoms with little evidence stay as they are, and do not learn the noise.
+    """
     length = atoms.shape[1]
     atoms = aligned_copy(atoms, (len(atoms), padded(length)), atoms.dtype)
     history = []
@@ -51,13 +56,13 @@ def learn(
         parts = [slice(start, start + SIGNALS_PER_TASK) for start in range(0, len(signals), SIGNALS_PER_TASK)]
         coded = pool.map(partial(_encode, coder, -atoms, arrays, residual), parts)
         codes = Codes(*map(np.concatenate, zip(*coded, strict=True)))
-        uses = update_atoms(atoms, codes, residual, update, weights)
+        uses = update_atoms(atoms, codes, residual, update, weights, inertia)
         errors = np.einsum("ij,ij->i", residual, residual if weights is None else residual * weights)
         known = length if weights is None else weights.sum(dtype=float) / len(weights)
         history.append(Iteration(math.sqrt(errors.mean(dtype=float) / known), float(codes.counts.mean())))
         if weights is not None:  # A new atom takes what the old ones make of the missing entries.
             signals = signals - (1 - weights) * residual
-        _redraw_dead_atoms(atoms, uses, signals, errors)
+        _redraw_dead_atoms(atoms, uses, signals, errors, inertia)
         on_iteration(len(history))
     return atoms[:, :length].copy(), tuple(history)
 
@@ -73,7 +78,12 @@ def _encode(
 
 
 def update_atoms(
-    atoms: np.ndarray, codes: Codes, residual: np.ndarray, update: Update, weights: np.ndarray | None = None
+    atoms: np.ndarray,
+    codes: Codes,
+    residual: np.ndarray,
+    update: Update,
+    weights: np.ndarray | None = None,
+    inertia: float = 0.0,
 ) -> np.ndarray:
     """Update the atoms and the residual in place, with the supports fixed. Returns how often each is used."""
     values, indices = codes.packed()
@@ -87,7 +97,9 @@ def update_atoms(
         scratch = zeros((2, atoms.shape[1]), atoms.dtype)
         _weighted_steps(atoms, starts, users, values, residual, weights, _WEIGHTED_STEPS[update], scratch)
     elif update == "approximate":
-        _power_steps(atoms, starts, users, values, residual, zeros((atoms.shape[1],), atoms.dtype))
+        _power_steps(
+            atoms, starts, users, values, residual, float(inertia), zeros((atoms.shape[1],), atoms.dtype)
+        )
     else:
         _singular_vectors(atoms, starts, users, values, residual)
     return uses
@@ -149,12 +161,13 @@ def _power_steps(
     users: np.ndarray,
     values: np.ndarray,
     residual: np.ndarray,
+    inertia: float,
     update: np.ndarray,
 ) -> None:
     length = atoms.shape[1]
     for k in range(len(atoms)):
-        for i in range(0, length, LANES):
-            store(update, i, zero(update))
+        for i in range(length):
+            update[i] = inertia * atoms[k, i]
         for use in range(starts[k], starts[k + 1]):
             row, value = users[use] * length, splat(values[use])
             for i in range(0, length, LANES):
@@ -216,13 +229,15 @@ def _weighted_steps(
                     store(residual, row + i, load(residual, row + i) - value * load(atoms, k * length + i))
 
 
-def _redraw_dead_atoms(atoms: np.ndarray, uses: np.ndarray, signals: np.ndarray, errors: np.ndarray) -> None:
-    """Replace unused and repeated atoms by the signals that are coded worst."""
+def _redraw_dead_atoms(
+    atoms: np.ndarray, uses: np.ndarray, signals: np.ndarray, errors: np.ndarray, least: float
+) -> None:
+    """Replace unused and repeated atoms by the worst coded signals, if those have the `least` energy."""
     repeats = np.tril(np.abs(product(atoms, atoms.T, atoms.dtype)) > _DUPLICATE_COSINE, -1).any(axis=1)
     dead = np.flatnonzero((uses == 0) | repeats)[: len(signals)]
     if len(dead):
         worst = np.argpartition(-errors, len(dead) - 1)[: len(dead)]
-        worst = np.sort(worst[signals[worst].any(axis=1)])
+        worst = np.sort(worst[np.einsum("ij,ij->i", signals[worst], signals[worst]) > least])
         atoms[dead[: len(worst)]] = unit_rows(signals[worst])
 
 

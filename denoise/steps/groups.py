@@ -27,7 +27,7 @@ def refine(
     variances, reach = tuning.variances(scale), settings.patch + settings.radius
     if joining:
         deep = joining.recipe.round(number, len(tuning.recipe.rounds))
-        of_tubes = _for_tubes(settings, deep, tuning.noise.is_white)
+        of_tubes = _for_tubes(settings, deep, tuning)
         reach = max(reach, of_tubes.patch + FARTHEST + NEAR)
     # Chroma shares luma's groups, but is smoother and so gets a filter of its own.
     parts = [slice(0, 1), slice(1, len(variances))][: len(variances)]
@@ -111,11 +111,10 @@ def refine(
     return Stage(noisy.bounds, average, (summed, *rest), kept=bool(joining))
 
 
-def _for_tubes(settings: Round, deep: TubeRound, is_white: bool) -> Round:
+def _for_tubes(settings: Round, deep: TubeRound, tuning: Tuning) -> Round:
     """Correlated noise keeps its own filters, whose patches are large enough for its grain."""
-    if not is_white:
+    if not tuning.noise.is_white:
         return settings
     patch, step, match, feedback, ridge, project = deep[:6]
-    return Round(
-        patch, settings.group, settings.radius, min(step, settings.step), match, feedback, ridge, project
-    )
+    first = tuning.recipe.rounds[0]
+    return Round(patch, first.group, first.radius, min(step, settings.step), match, feedback, ridge, project)

@@ -41,7 +41,10 @@ def learn_from_sample(
         draw_signals(extract, corners, preset.training_patches, random, pool)
         for _ in range(preset.iterations)
     )
-    return train(batches, whitener, preset, tuning.stop(size), pool, progress)
+    stop = tuning.stop(size)
+    if tuning.noise.is_white:
+        stop = stop._replace(penalty=max(stop.penalty, preset.learning_penalty))
+    return train(batches, whitener, preset, stop, pool, progress)
 
 
 def training_planes(sample: Sample, units: NoiseUnits, size: int) -> tuple[np.ndarray, np.ndarray]:
@@ -93,6 +96,7 @@ def train(
         stop,
         update=preset.update,
         pool=pool,
+        inertia=preset.inertia * whitener.freedom,
         on_iteration=lambda done: progress(done / preset.iterations),
     )
     # A signal's padding must not count towards the mean error.

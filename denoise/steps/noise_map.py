@@ -16,7 +16,7 @@ from denoise.image.region import Region
 from denoise.image.runs import Frame, Run
 from denoise.noise import reader
 from denoise.noise.cells import BLOCK, CELL, RIM, describe
-from denoise.noise.model import Noise, band_shares
+from denoise.noise.model import UNCLIPPED, Noise, band_shares
 from denoise.noise.sample import Sample
 from denoise.noise.survey import LocalReader
 from denoise.steps.scales import cell_means, from_cells
@@ -25,8 +25,6 @@ from denoise.steps.units import NoiseUnits
 _SCALES = 3
 """Coarser ones have the map of the last."""
 _FAINTEST = 1e-6
-_PAINT_LACKS = 0.85
-"""The share of the noise's variance that a painted value does not have."""
 _FEWEST_CELLS = 256
 _LONGEST_ALONE = 1024
 
@@ -39,10 +37,14 @@ class NoiseMap:
     noise: Noise
     units: NoiseUnits
     reader: LocalReader | None = None
+    is_declared: bool = False
+    """Whether the user gave a σ, and so took the noise to be Gaussian."""
 
     @property
     def may_be_skewed(self) -> bool:
-        return not self.noise.developed and bool(self.reader or self.noise.curve)
+        """Of noise that was only clipped, the skew is known, and is undone by itself."""
+        is_gaussian = self.is_declared or self.noise.clipped != UNCLIPPED
+        return not self.noise.developed and bool(self.noise.curve or not is_gaussian)
 
     def cells(self, image: Image, frame: Frame) -> Stage:
         """For each cell, the factors on the summary's variance: of luma and of chroma, at each scale."""
@@ -98,7 +100,8 @@ class NoiseMap:
             return ((kinds > 0) & (kinds < Estimate.MEASUREMENT)).mean(0, np.float32, keepdims=True)
 
         def lessen(region: Region, factors: np.ndarray, shares: np.ndarray) -> np.ndarray:
-            return np.concatenate([factors[:2] * (1 - _PAINT_LACKS * shares), factors[2:]])
+            # Painted values bring no noise, and they also follow that of their neighbours.
+            return np.concatenate([factors[:2] * ((1 - shares) ** 1.4).clip(0.15), factors[2:]])
 
         shares = _by_cell(Stage(image.bounds, painted, kept=False))
         return Stage(cells.bounds, lessen, (cells, shares), kept=False)

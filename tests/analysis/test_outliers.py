@@ -55,4 +55,4 @@ def test_pixel_that_is_hot_in_every_channel_is_listed_once_and_a_long_line_not_a
     image = np.random.default_rng(0).normal(60, 3, (100, 100, 3))
     image[20, 70] = 200, 250, 220
     image[range(25, 95), range(10, 80)] = 250
-    assert analyze(image, sigma=3).hot_pixels[["x", "y", "channel"]].tolist() == [(70, 20, 1)]
+    assert analyze(image).hot_pixels[["x", "y", "channel"]].tolist() == [(70, 20, 1)]

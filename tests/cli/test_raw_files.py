@@ -86,6 +86,14 @@ def test_hot_photosites_are_repaired_and_stars_as_sharp_as_a_lens_gives_stay(tmp
     assert result[stars > 0].min() > 0.25  # They peak at 0.47, and would be 0.05 if replaced.
 
 
+def test_a_crowd_of_stars_is_not_taken_for_noise(tmp_path):
+    random, stars = np.random.default_rng(0), np.zeros((256, 256))
+    stars[*random.integers(256, size=(2, 375))] = 0.14 * 40 ** random.random(375)
+    light = 0.05 + gaussian_filter(stars, 1.06)
+    source = shot(tmp_path / "a.dng", light)
+    assert gain_on(source, denoise_file(source, preset="fast").output, light) > 3
+
+
 def test_hot_photosites_stay_with_no_repair_or_no_strength(tmp_path):
     hot = np.zeros(LIGHT.shape)
     hot[20:150:31, 10:190:37] = 0.5
