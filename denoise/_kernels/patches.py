@@ -96,12 +96,14 @@ def gather(planes: np.ndarray, corners: np.ndarray, size: int, patches: np.ndarr
         at = i * patches.shape[1]
         for channel in range(channels):
             start = channel * height * width + corners[i]
-            for row in range(size):
-                # Eight pixels at a time are written; the next row overwrites what is too much.
-                store_half(patches, at, load_half(planes, start + row * width))
-                if size > HALF:
-                    store_half(patches, at + HALF, load_half(planes, start + row * width + HALF))
-                at += size
+            # Eight or sixteen pixels at a time are written; the next row overwrites what is too much.
+            if size > HALF:
+                for row in range(size):
+                    store(patches, at + row * size, load(planes, start + row * width))
+            else:
+                for row in range(size):
+                    store_half(patches, at + row * size, load_half(planes, start + row * width))
+            at += size * size
         store(patches, at, zero(patches))
 
 
@@ -111,16 +113,15 @@ def scatter(
 ) -> None:
     """Add weighted patches to sums[:-1], and their weights to sums[-1]."""
     planes, height, width = sums.shape
-    for left in range(0, size, HALF):
-        for i in range(len(corners)):
-            weight = replace_lanes(zero(sums), spread(weights, i), 0, size - left)
-            at = i * patches.shape[1] + left
-            for plane in range(planes - 1):
-                start = plane * height * width + corners[i] + left
-                for row in range(size):
-                    pixel = start + row * width
-                    store_half(sums, pixel, load_half(sums, pixel) + weight * load_half(patches, at))
-                    at += size
-            start = (planes - 1) * height * width + corners[i] + left
-            for row in range(size):
-                store_half(sums, start + row * width, load_half(sums, start + row * width) + weight)
+    for i in range(len(corners)):
+        weight = replace_lanes(zero(sums), spread(weights, i), 0, size)
+        for plane in range(planes):
+            pixel, at = plane * height * width + corners[i], i * patches.shape[1] + plane * size * size
+            for _ in range(size):
+                if size > HALF:
+                    added = weight * load(patches, at) if plane < planes - 1 else weight
+                    store(sums, pixel, load(sums, pixel) + added)
+                else:
+                    added = weight * load_half(patches, at) if plane < planes - 1 else weight
+                    store_half(sums, pixel, load_half(sums, pixel) + added)
+                pixel, at = pixel + width, at + size

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from denoise.execute.pool import Task
-from denoise.execute.tiles import TILE, strips, tiles
+from denoise.execute.tiles import TILE, strips, tiles, widened
 from denoise.image.region import Region
 
 
@@ -71,7 +71,7 @@ def tasks(
     """The tasks that hand each tile of a stage's region to `deliver`. Their shares add up to 1."""
     columns = strips(region, frames)
     for strip in columns:
-        order = _Schedule(output, strip, deliver).order
+        order = _Schedule(output, strip, deliver, frames).order
         share = 1 / len(order) / len(columns)
         while order:  # Once off this list, a task and its result are freed with the last task that needs it.
             order[0].share = share
@@ -99,11 +99,14 @@ Reader = Callable[[], np.ndarray]
 class _Schedule:
     """The tasks for one strip, each after those that it needs."""
 
-    def __init__(self, output: Stage, region: Region, deliver: Callable[[Region, np.ndarray], None]) -> None:
+    def __init__(
+        self, output: Stage, region: Region, deliver: Callable[[Region, np.ndarray], None], frames: int
+    ) -> None:
+        self._frames = frames
         self.order: deque[Task] = deque()
         self._extents = _extents(output, region)
         self._tasks: dict[tuple[Stage, Region], Task] = {}
-        for tile in tiles(region, region):
+        for tile in tiles(region, region, widened(TILE, frames)):
             needs: list[Task] = []
             read = self._reader(output, tile, needs)
             self.order.append(Task(partial(_apply, deliver, tile, [read]), needs))
@@ -112,7 +115,8 @@ class _Schedule:
         """How to get the stage's values in `region`. Tasks that must finish first are added to `needs`."""
         inner = region.clip(stage.bounds)
         if stage.kept:
-            touched = tiles(inner.grow(stage.spill).clip(stage.bounds), self._extents[stage], stage.tile)
+            size = widened(stage.tile, self._frames)
+            touched = tiles(inner.grow(stage.spill).clip(stage.bounds), self._extents[stage], size)
             parts = [(tile, self._task(stage, tile)) for tile in touched]
             needs.extend(task for _, task in parts)
             return partial(_assemble, region, inner, parts, stage.spill, planes or slice(None))

@@ -2,10 +2,9 @@
 
 from denoise.image.region import Region, split_evenly
 
-_COLUMNS = 512
-TILE = 128, _COLUMNS
+TILE = 128, 512
 """A tile's size. Larger ones waste less on margins, but each stage runs a row of them ahead of the next."""
-_TILES_ACROSS_STRIP = 6
+_STRIP = 3072
 """Neighbouring strips both compute the margin between them, so narrow ones waste work."""
 
 
@@ -17,10 +16,16 @@ def tiles(region: Region, within: Region, size: tuple[int, int] = TILE) -> list[
     return [Region(top, left, top + rows, left + columns).clip(within) for top in tops for left in lefts]
 
 
+def widened(size: tuple[int, int], frames: int) -> tuple[int, int]:
+    """A lone frame has the memory for tiles twice as wide, which halves the time spent between kernels."""
+    return size[0], size[1] * (2 if frames == 1 else 1)
+
+
 def strips(region: Region, frames: int = 1) -> list[Region]:
     """`region` in upright strips of about equal width, a few tiles across: fewer for several `frames`."""
-    first, last = region.left // _COLUMNS, -(-region.right // _COLUMNS)
+    columns = widened(TILE, frames)[1]
+    first, last = region.left // columns, -(-region.right // columns)
     return [
-        region._replace(left=_COLUMNS * start, right=_COLUMNS * stop).clip(region)
-        for start, stop in split_evenly(first, last, _TILES_ACROSS_STRIP if frames < 4 else 2)
+        region._replace(left=columns * start, right=columns * stop).clip(region)
+        for start, stop in split_evenly(first, last, _STRIP // columns if frames < 4 else 2)
     ]

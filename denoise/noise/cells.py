@@ -64,29 +64,30 @@ class Gauge(NamedTuple):
         return cls(float(black), float(white), *extremes, quantum, faintest, quantiles)
 
 
-def describe(planes: np.ndarray, valid: np.ndarray, gauge: Gauge) -> np.ndarray:
+def describe(planes: np.ndarray, valid: np.ndarray, gauge: Gauge, step: int = 1) -> np.ndarray:
     """Describe the cells of grey or RGB `planes`, in which stand-ins fill what is not `valid`.
 
+    With a `step` of 2, only those in even rows and columns are described.
     The result is (numbers, rows, columns). The last two numbers are the cell's level, the log of luma's
     energy at middle frequencies, and its tone, from 0 in the darkest cells to 1 in the brightest.
     """
     planes, inner = planes[:3], np.s_[..., RIM:-RIM, RIM:-RIM]  # A mosaic's second green is left out.
-    cells, opponent = as_cells(planes[inner]), to_opponent(planes)
-    grid = tuple(side // CELL for side in valid[inner].shape)
+    cells, opponent = as_cells(planes[inner], step), to_opponent(planes)
+    grid = tuple(side // CELL // step for side in valid[inner].shape)
     floor, span = np.float32(gauge.faintest**2), np.float32(gauge.white - gauge.black)
 
-    centred, means = centre_cells(as_cells(opponent[inner]))
+    centred, means = centre_cells(as_cells(opponent[inner], step))
     coefficients = _transformed(centred, _COSINES)
-    energies = ring_energies(opponent[inner], coefficients).reshape(len(planes), 12, -1) + floor
+    energies = ring_energies(opponent[inner], coefficients, step).reshape(len(planes), 12, -1) + floor
     middle = (energies[0, 8] + energies[0, 9] + energies[0, 10]) / 3
     # Cells that straddle a JPEG's blocks show what its quantiser hides inside them.
-    shifted = _transformed(centre_cells(as_cells(opponent[:1, :-CELL, :-CELL]))[0], _COSINES)[0]
+    shifted = _transformed(centre_cells(as_cells(opponent[:1, :-CELL, :-CELL], step))[0], _COSINES)[0]
     luma = [energies[0], product(shifted**2, _RING_MEANS).T, product(coefficients[0] ** 2, _AXIS_MEANS).T]
     brightness = means[0] / np.float32(len(planes) ** 0.5)
     share = ((brightness - np.float32(gauge.black)) / span).clip(0, 1)
     level = np.log(middle)
     counts = count_pixels(cells, gauge.least + gauge.faintest, gauge.greatest - gauge.faintest)
-    known = np.ones_like(level) if valid.all() else centre_cells(as_cells(valid[inner][None]))[1][0]
+    known = np.ones_like(level) if valid.all() else centre_cells(as_cells(valid[inner][None], step))[1][0]
     features = [
         *_log_ratio(np.concatenate(luma) + floor, middle),
         *_shapes(centred[0], coefficients[0], floor),
@@ -117,7 +118,7 @@ def luma_energies(cells: np.ndarray, rings: tuple[int, ...]) -> np.ndarray:
     return cells[..., -2] + np.log(sum(np.exp(_LOG_UNIT * cells[..., ring]) for ring in rings) / len(rings))
 
 
-def ring_energies(planes: np.ndarray, coefficients: np.ndarray | None = None) -> np.ndarray:
+def ring_energies(planes: np.ndarray, coefficients: np.ndarray | None = None, step: int = 1) -> np.ndarray:
     """The mean squared DCT coefficient around each cell, as (channels, 12 rings, rows, columns).
 
     Three rings each come from squares of 32 and of 16 pixels, and six from the cell, whose `coefficients`
@@ -125,26 +126,29 @@ def ring_energies(planes: np.ndarray, coefficients: np.ndarray | None = None) ->
     """
     rings = []
     for scale in range(3):
+        own_step, repeats = (1, 2**scale // step) if scale else (step, 1)
         if scale:
             planes = planes[:, ::2] + planes[:, 1::2]
             planes = (planes[:, :, ::2] + planes[:, :, 1::2]) / 2
         if scale or coefficients is None:
-            coefficients = _transformed(centre_cells(as_cells(planes))[0], _COSINES)
+            coefficients = _transformed(centre_cells(as_cells(planes, own_step))[0], _COSINES)
         means = _transformed(coefficients**2, _RING_MEANS[:, : 3 if scale else 6]).swapaxes(1, 2)
-        means = means.reshape(len(planes), -1, planes.shape[1] // CELL, planes.shape[2] // CELL)
-        rings.append(means.repeat(2**scale, axis=2).repeat(2**scale, axis=3))
+        means = means.reshape(len(planes), -1, *(side // CELL // own_step for side in planes.shape[1:]))
+        rings.append(means.repeat(repeats, axis=2).repeat(repeats, axis=3))
     return np.concatenate(rings[::-1], axis=1)
 
 
-def as_cells(planes: np.ndarray) -> np.ndarray:
-    """(channels, cells in reading order, 64 pixels)"""
+def as_cells(planes: np.ndarray, step: int = 1) -> np.ndarray:
+    """(channels, cells in reading order, 64 pixels), of every `step`th row and column of cells."""
     channels, height, width = planes.shape
     if planes.dtype == np.float32 and planes.size:  # The same, but faster.
-        corners = np.add.outer(np.arange(0, channels * height, CELL) * width, np.arange(0, width, CELL))
+        corners = np.add.outer(
+            np.arange(0, channels * height, CELL * step) * width, np.arange(0, width, CELL * step)
+        )
         cells = take_patches(planes.reshape(1, -1, width), corners.ravel().astype(np.int32), CELL)
         return cells.reshape(channels, -1, CELL**2)
     cells = planes.reshape(channels, height // CELL, CELL, width // CELL, CELL).swapaxes(2, 3)
-    return cells.reshape(channels, -1, CELL**2)
+    return cells[:, ::step, ::step].reshape(channels, -1, CELL**2)
 
 
 def _shapes(luma: np.ndarray, coefficients: np.ndarray, floor: np.float32) -> list[np.ndarray]:

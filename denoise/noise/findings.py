@@ -46,7 +46,7 @@ class Findings:
         grid = np.arange(valid.size // CELL**2).reshape(windows, -1, valid.shape[1] // CELL)
         grid = grid[:, : -(-rows // CELL), : -(-columns // CELL)]
         self._described = _described(planes, valid, self.gauge, pool)[grid]
-        self.reading = reader.read(self._described)
+        self.reading = reader.read(self._described, pool=pool)
         places = grid.ravel()
 
         cells = as_cells(planes)

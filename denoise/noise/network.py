@@ -8,9 +8,10 @@ all. The last two are pooled once, over a sample.
 """
 
 import math
+from collections.abc import Callable, Generator, Iterable
 from functools import cache
 from importlib.resources import files
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -26,6 +27,7 @@ WIDTH = 48
 TRAITS = "white", "clipped", "developed", "drawn"
 """What the reader also judges: that the noise is white, was cut off at a bound, or went through a camera's
 tone curve; and that the image is a drawing of labels."""
+_CELLS_PER_TASK = 4096
 
 
 class Pooled(NamedTuple):
@@ -39,12 +41,25 @@ class Pooled(NamedTuple):
 
 
 def run(
-    cells: np.ndarray, known: tuple[Pooled, ...] | None = None
+    cells: np.ndarray, known: tuple[Pooled, ...] | None = None, spread: Callable[..., Iterable[Any]] = map
 ) -> tuple[np.ndarray, np.ndarray, tuple[Pooled, ...]]:
     """For each cell, the noise's log variance by channel and band, and the odds of `TRAITS`; and the pools.
 
     `cells` are (windows, rows, columns, numbers). They are pooled unless the pools are `known`.
+    `spread` maps the work on runs of windows over threads.
     """
+    count = max(_CELLS_PER_TASK // math.prod(cells.shape[1:3]), 1)
+    parts = [_rounds(cells[start : start + count], bool(known)) for start in range(0, len(cells), count)]
+    answers, pools = list(spread(next, parts)), []
+    for index in range(len(DILATIONS)):
+        pools.append(known[index] if known else _pool(index, sum(answers)))
+        answers = list(spread(lambda part: part.send(pools[-1]), parts))
+    logs, traits = map(np.concatenate, zip(*answers, strict=True))
+    return logs, traits, tuple(pools)
+
+
+def _rounds(cells: np.ndarray, are_pools_known: bool) -> Generator[Any, Pooled, None]:
+    """In each round, yield the trusted cells' sums by tone, and take the pool of all. Then yield the answer."""
     grid = cells.shape[:-1]
     features, level, tone = np.hsplit(cells.reshape(-1, cells.shape[-1]), [-2, -1])
     # A last row of zeros stands for all cells beyond the windows.
@@ -52,17 +67,21 @@ def run(
     state, trust, trusted_level = states[:-1], sums[:-1, 0], sums[:-1, 1]
     state[:] = _layer("narrow", _rectified(_layer("widen", features)))
     shares = (1 - np.abs(tone * (TONES - 1) - np.arange(TONES, dtype=np.float32))).clip(0)
-    level, pools = level[:, 0].copy(), []
+    level = level[:, 0].copy()
     for index, step in enumerate(DILATIONS):
         trust[:] = np.exp(4 * np.tanh(_layer(f"trust.{index}", state)[:, 0] / 4))
         trusted_level[:] = trust * level
-        pools.append(known[index] if known else _pool(index, shares * trust[:, None], state, level))
+        pooled = (
+            yield None
+            if are_pools_known
+            else product((shares * trust[:, None]).T, np.column_stack([state, level, np.ones_like(level)]))
+        )
         around = _neighbours(grid, step)
         near = np.einsum("ijk->ki", sums.take(around, axis=0))
-        alike = np.einsum("it,t->i", shares, pools[-1].levels)
-        gaps = np.array([near[1] / near[0] - level, alike - level, pools[-1].level - level])
+        alike = np.einsum("it,t->i", shares, pooled.levels)
+        gaps = np.array([near[1] / near[0] - level, alike - level, pooled.level - level])
         mixed = _layer(f"around.{index}", states, around)
-        from_others = np.vstack([pools[-1].states, _weights()[f"gaps.{index}.weight"]])
+        from_others = np.vstack([pooled.states, _weights()[f"gaps.{index}.weight"]])
         mixed += product(np.hstack([shares, np.arcsinh(gaps).T]), from_others)
         state += _layer(f"update.{index}", _rectified(mixed))
         *odds, correction = np.ascontiguousarray(_layer(f"blend.{index}", state).T)
@@ -72,11 +91,10 @@ def run(
     answer = _layer("answer", _rectified(_layer("hidden", state)))
     logs = level[:, None] + 2 * answer[:, : -len(TRAITS)]
     traits = (1 + np.tanh(answer[:, -len(TRAITS) :] / 2)) / 2
-    return logs.reshape(*grid, 3, len(FREQUENCIES)), traits.reshape(*grid, -1), tuple(pools)
+    yield logs.reshape(*grid, 3, len(FREQUENCIES)), traits.reshape(*grid, -1)
 
 
-def _pool(index: int, weights: np.ndarray, state: np.ndarray, level: np.ndarray) -> Pooled:
-    sums = product(weights.T, np.column_stack([state, level, np.ones_like(level)]))
+def _pool(index: int, sums: np.ndarray) -> Pooled:
     overall = sums.sum(axis=0)
     sums = sums + 0.01 * overall  # A tone with few trusted cells leans on the rest.
     by_tone, overall = sums[:, :-1] / sums[:, -1:], overall[:-1] / overall[-1]

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from denoise._kernels.filters import correlate
+from denoise.execute.pool import Pool
 from denoise.noise import network
 from denoise.noise.cells import COARSE_RINGS, luma_energies
 
@@ -30,9 +31,9 @@ class Reading(NamedTuple):
     context: Context
 
 
-def read(cells: np.ndarray, context: Context | None = None) -> Reading:
+def read(cells: np.ndarray, context: Context | None = None, pool: Pool | None = None) -> Reading:
     """Read cells of shape (windows, rows, columns, numbers), in their own context or another."""
-    logs, traits, pools = network.run(cells, context and context.pools)
+    logs, traits, pools = network.run(cells, context and context.pools, pool.map if pool else map)
     # Fine grass can pass for white noise. So where there is coarse texture too, a level that no flat part
     # of the image bears out is doubted, unless it is far beyond them all.
     level = logs[..., 0, -2]

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -58,8 +58,11 @@ class NoiseMap:
             return Stage(bounds, lambda region: np.ones((2 * _SCALES, *region.shape), np.float32), kept=False)
         gauge, context, zoom = self.reader
 
+        side = CELL * (step := _step(image.bounds))
+        lattice = image.bounds.coarser(side)
+
         def whole_blocks(cells: Region) -> Region:
-            region = cells.finer(CELL).aligned(BLOCK)
+            region = cells.finer(side).aligned(BLOCK)
             # A last block that the image does not fill is mirrored from the one before.
             top, left = (
                 max(min(start, end - 2 * BLOCK), 0)
@@ -68,16 +71,16 @@ class NoiseMap:
             return region._replace(top=top, left=left)
 
         def describe_cells(region: Region, planes: np.ndarray) -> np.ndarray:
-            described = describe(planes[:-1] * np.float32(zoom), planes[-1] > 0, gauge)
-            means = cell_means(planes[:-1, RIM:-RIM, RIM:-RIM], CELL).mean(axis=0, keepdims=True)
+            described = describe(planes[:-1] * np.float32(zoom), planes[-1] > 0, gauge, step)
+            means = cell_means(planes[:-1, RIM:-RIM, RIM:-RIM], side).mean(axis=0, keepdims=True)
             described = np.concatenate([described, self.units.stabiliser.granularity(means)])
-            return described[:, *region.inside(whole_blocks(region).coarser(CELL))]
+            return described[:, *region.inside(whole_blocks(region).coarser(side))]
 
         # A frame of middling size is its own context, so that the others do not sway it.
         is_alone = math.prod(bounds.shape) >= _FEWEST_CELLS and max(image.bounds.shape) <= _LONGEST_ALONE
 
         def seen_by(region: Region) -> Region:
-            return bounds if is_alone else region.grow(reader.REACH).clip(bounds)
+            return lattice if is_alone else region.grow(reader.REACH).clip(lattice)
 
         def read(region: Region, described: np.ndarray) -> np.ndarray:
             cells = np.moveaxis(described, 0, -1)
@@ -86,8 +89,13 @@ class NoiseMap:
             return self._factors(variances[inner] / np.float32(zoom**2) + cells[inner][..., -1:, None])
 
         source = self.units.with_validity(image, frame, self.channels)
-        described = Stage(bounds, describe_cells, (source,), margin=RIM, rescale=whole_blocks, tile=(16, 64))
-        return Stage(bounds, read, (described,), rescale=seen_by, tile=bounds.shape if is_alone else (96, 96))
+        described = Stage(
+            lattice, describe_cells, (source,), margin=RIM, rescale=whole_blocks, tile=(16, 64 // step)
+        )
+        factors = Stage(
+            lattice, read, (described,), rescale=seen_by, tile=lattice.shape if is_alone else (80, 96)
+        )
+        return factors if step == 1 else replace(from_cells(factors, bounds, step), kept=True, tile=(64, 192))
 
     def cells_as_mended(self, image: Image, frame: Frame) -> Stage:
         """The `cells`, less the noise that painted values lack. Coarser scales lose next to none."""
@@ -158,8 +166,13 @@ class NoiseMap:
     def reach(self, image: Image) -> int:
         """How far from a pixel its deviation may read such an image."""
         bounds = image.bounds
-        local = holes.REACH + CELL * (reader.REACH + 4) + 2 * BLOCK
+        local = holes.REACH + CELL * _step(bounds) * (reader.REACH + 4) + 2 * BLOCK
         return max(local, *bounds.shape) if self.reader and max(bounds.shape) <= _LONGEST_ALONE else local
+
+
+def _step(bounds: Region) -> int:
+    """In a large frame the noise changes slowly, so it is read in every second row and column of cells."""
+    return 2 if min(bounds.shape) > _LONGEST_ALONE else 1
 
 
 def at_scale(cells: Stage, bounds: Region, scale: int) -> Stage:
