@@ -1,9 +1,9 @@
 """Run tasks on threads."""
 
 import os
+import threading
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from copy import copy
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from itertools import islice, zip_longest
 from typing import Any, TypeVar
@@ -14,8 +14,9 @@ from denoise.options import check_number
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-_LOOKAHEAD = 24
+_LOOKAHEAD = 16
 """How many blocked tasks a thread may pass over. Results that come early take memory for longer."""
+_SECONDS_BETWEEN_REPORTS = 0.05
 
 
 def worker_count(workers: int | None) -> int:
@@ -61,24 +62,51 @@ class Pool:
 
     def run(self, tasks: Iterator[Task], progress: Callable[[float], None]) -> None:
         """Run tasks nearly in order, each once those that it needs are done, and report the shares done."""
-        waiting: list[Task] = []
-        running: dict[Future[Any], Task] = {}
-        done = 0.0
-        while True:
-            waiting += islice(tasks, _LOOKAHEAD + 2 * self.workers - len(waiting))
-            ready = (task for task in waiting if all(need.done for need in task.needs))
-            # One more than there are threads, so that none waits for this one.
-            for task in list(islice(ready, self.workers + 1 - len(running))):
-                waiting.remove(task)
-                running[self._executor.submit(task.work)] = task
-            if not running:
-                return
-            for future in wait(running, return_when=FIRST_COMPLETED).done:
-                task = running.pop(future)
-                # The allocator keeps a heap for each thread. Copied into one, results reuse the same memory.
-                task.finish(copy(future.result()))
-                done += task.share
-                progress(done)
+        queue = _Queue(tasks, _LOOKAHEAD + self.workers)
+        threads = [self._executor.submit(queue.work) for _ in range(self.workers)]
+        try:
+            while threads:
+                finished, busy = wait(threads, _SECONDS_BETWEEN_REPORTS, FIRST_EXCEPTION)
+                for thread in finished:
+                    thread.result()
+                threads = list(busy)
+                progress(queue.done)
+        finally:
+            queue.close()
+
+
+class _Queue:
+    """Threads help themselves. One that handed out the tasks would have to fight them for a core."""
+
+    def __init__(self, tasks: Iterator[Task], length: int) -> None:
+        self.done = 0.0
+        self._tasks, self._length, self._changed = tasks, length, threading.Condition()
+        self._waiting: list[Task] = []
+
+    def work(self) -> None:
+        while task := self._take():
+            result = task.work()
+            with self._changed:
+                task.finish(result)
+                self.done += task.share
+                self._changed.notify_all()
+            del result, task
+
+    def close(self) -> None:
+        with self._changed:
+            self._tasks, self._waiting = iter(()), []
+            self._changed.notify_all()
+
+    def _take(self) -> Task | None:
+        with self._changed:
+            while True:
+                self._waiting += islice(self._tasks, self._length - len(self._waiting))
+                if not self._waiting:
+                    return None
+                for index, task in enumerate(self._waiting):
+                    if all(need.done for need in task.needs):
+                        return self._waiting.pop(index)
+                self._changed.wait()
 
 
 def side_by_side(chains: Iterator[Iterator[Task]], count: int) -> Iterator[Task]:

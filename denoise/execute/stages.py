@@ -16,6 +16,9 @@ from denoise.execute.pool import Task
 from denoise.execute.tiles import TILE, strips, tiles, widened
 from denoise.image.region import Region
 
+_STAGGERED_FROM = 1024
+"""In a lower image, the extra row of tiles would cost more time than the memory is worth."""
+
 
 @dataclass(frozen=True, eq=False)
 class Stage:
@@ -105,6 +108,9 @@ class _Schedule:
         self._frames = frames
         self.order: deque[Task] = deque()
         self._extents = _extents(output, region)
+        # A stage's tiles end where its readers' margins do, so that it need not run a whole row ahead.
+        first_row = output.bounds._replace(bottom=TILE[0])
+        self._first_rows = _extents(output, first_row) if output.bounds.bottom >= _STAGGERED_FROM else {}
         self._tasks: dict[tuple[Stage, Region], Task] = {}
         for tile in tiles(region, region, widened(TILE, frames)):
             needs: list[Task] = []
@@ -116,7 +122,8 @@ class _Schedule:
         inner = region.clip(stage.bounds)
         if stage.kept:
             size = widened(stage.tile, self._frames)
-            touched = tiles(inner.grow(stage.spill).clip(stage.bounds), self._extents[stage], size)
+            seam = self._first_rows[stage].bottom if self._first_rows else 0
+            touched = tiles(inner.grow(stage.spill).clip(stage.bounds), self._extents[stage], size, seam)
             parts = [(tile, self._task(stage, tile)) for tile in touched]
             needs.extend(task for _, task in parts)
             return partial(_assemble, region, inner, parts, stage.spill, planes or slice(None))

@@ -59,7 +59,7 @@ def run(
 
 
 def _rounds(cells: np.ndarray, are_pools_known: bool) -> Generator[Any, Pooled, None]:
-    """In each round, yield the trusted cells' sums by tone, and take the pool of all. Then yield the answer."""
+    """Each round yields the trusted cells' sums by tone, and takes the pool of all. The answer is last."""
     grid = cells.shape[:-1]
     features, level, tone = np.hsplit(cells.reshape(-1, cells.shape[-1]), [-2, -1])
     # A last row of zeros stands for all cells beyond the windows.
