@@ -25,6 +25,7 @@ RECIPE_MOVES: dict[str, Move] = {
     "tolerance": lambda value, step: value * 1.1**step,
     "penalty": lambda value, step: max(value + 3 * step, 0),
     "flatness": lambda value, step: value * 1.3**step,
+    "chroma": lambda value, step: value * 1.3**step,
     "coarse": lambda value, step: value * 1.2**step,
 }
 ROUND_MOVES: dict[str, Move] = {

@@ -6,6 +6,8 @@ from denoise._kernels.buffers import LANES, aligned_copy, with_room, zeros
 from denoise._kernels.compiling import kernel
 from denoise._kernels.simd import load, spread, store, zero
 
+_CACHED_RUN = 512
+
 
 def correlate(planes: np.ndarray, taps: np.ndarray, row_step: int = 1) -> np.ndarray:
     """Slide the 2-D `taps` over each plane, wherever they fit whole."""
@@ -58,3 +60,22 @@ def look_up(table: np.ndarray, values: np.ndarray) -> np.ndarray:
 def _look_up(table: np.ndarray, values: np.ndarray, result: np.ndarray) -> None:
     for i in range(len(result)):
         result[i] = table[values[i]]
+
+
+def mix_planes(matrix: np.ndarray, planes: np.ndarray) -> np.ndarray:
+    """matrix @ planes along their first axis, in float32 or else float64. It rounds alike at every position."""
+    result = np.empty(planes.shape, np.float32 if planes.dtype == np.float32 else np.float64)
+    flat = np.require(planes, result.dtype, "CWE").reshape(len(planes), -1)
+    _mix_planes(np.ascontiguousarray(matrix, result.dtype), flat, result.reshape(flat.shape))
+    return result
+
+
+@kernel
+def _mix_planes(matrix: np.ndarray, planes: np.ndarray, result: np.ndarray) -> None:
+    for start in range(0, planes.shape[1], _CACHED_RUN):
+        for row in range(len(matrix)):
+            target = result[row, start : start + _CACHED_RUN]
+            for column in range(len(matrix)):
+                weight, source = matrix[row, column], planes[column, start : start + _CACHED_RUN]
+                for i in range(len(target)):
+                    target[i] = target[i] + weight * source[i] if column else weight * source[i]

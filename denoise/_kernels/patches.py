@@ -84,7 +84,9 @@ def adding_to(sums: np.ndarray, corners: np.ndarray, size: int) -> Iterator[np.n
 
 def end_of_patches(planes: np.ndarray, corners: np.ndarray, size: int) -> int:
     """The flat offset behind the last that `gather` or `scatter` touches."""
-    last_row = planes.size - planes[0].size + int(corners.max(initial=0)) + (size - 1) * planes.shape[2]
+    last_row = (
+        planes.size - planes.size // len(planes) + int(corners.max(initial=0)) + (size - 1) * planes.shape[2]
+    )
     return last_row + size + -size % HALF
 
 

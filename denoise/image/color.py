@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from denoise._kernels.filters import mix_planes
+
 _GREEN = 2**0.5  # Of grey light, a sensor's green sees twice as much: √2 times as many noise deviations.
 _RGB = [[1, 1, 1], [1, 0, -1], [1, -2, 1]]
 _RGBG = [[1, _GREEN, 1, _GREEN], [1, 0, -1, 0], [_GREEN, -1, _GREEN, -1], [0, 1, 0, -1]]
@@ -15,18 +17,8 @@ CHANNELS_IN_WORDS = {1: "grey", 3: "colour", 4: "Bayer raw"}
 
 def to_opponent(planes: np.ndarray) -> np.ndarray:
     """Convert RGB or a mosaic's planes along the first axis. A single grey plane is returned as it is."""
-    return planes if len(planes) == 1 else _mix(_TO_OPPONENT[len(planes)], planes)
+    return planes if len(planes) == 1 else mix_planes(_TO_OPPONENT[len(planes)], planes)
 
 
 def from_opponent(planes: np.ndarray) -> np.ndarray:
-    return planes if len(planes) == 1 else _mix(_TO_OPPONENT[len(planes)].T, planes)
-
-
-def _mix(matrix: np.ndarray, planes: np.ndarray) -> np.ndarray:
-    mixed = np.empty(planes.shape, planes.dtype)
-    # Plain arithmetic rounds alike at every position in an array, which a matrix product does not.
-    for target, weights in zip(mixed, matrix.astype(planes.dtype), strict=True):
-        np.multiply(planes[0], weights[0], out=target)
-        for plane, weight in zip(planes[1:], weights[1:], strict=True):
-            target += weight * plane
-    return mixed
+    return planes if len(planes) == 1 else mix_planes(_TO_OPPONENT[len(planes)].T, planes)

@@ -52,7 +52,7 @@ def run(
     parts = [_rounds(cells[start : start + count], bool(known)) for start in range(0, len(cells), count)]
     answers, pools = list(spread(next, parts)), []
     for index in range(len(DILATIONS)):
-        pools.append(known[index] if known else _pool(index, sum(answers)))
+        pools.append(known[index] if known else _pool(index, np.sum(answers, axis=0)))
         answers = list(spread(lambda part: part.send(pools[-1]), parts))
     logs, traits = map(np.concatenate, zip(*answers, strict=True))
     return logs, traits, tuple(pools)

@@ -38,9 +38,10 @@ def dither(values: np.ndarray, noisy: np.ndarray, valid: np.ndarray, frame: int,
 
     def sums(planes: np.ndarray) -> np.ndarray:
         planes = planes if valid.all() else np.where(valid, planes, 0)
-        for axis in (2, 1):
-            planes = np.add.reduceat(planes, np.arange(0, planes.shape[axis], DITHER_BLOCK), axis, float)
-        return planes
+        rows = [
+            planes[:, top : top + DITHER_BLOCK].sum(1, float) for top in range(0, tile.shape[0], DITHER_BLOCK)
+        ]
+        return np.add.reduceat(np.stack(rows, axis=1), np.arange(0, tile.shape[1], DITHER_BLOCK), 2)
 
     exact, rounded = sums(values), sums(np.rint(values))
     moved = np.abs(rounded - exact) > _MOST_DRIFT * np.abs(exact)

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from scipy.signal import correlate2d
 
 from denoise._kernels.cells import centre_cells, count_pixels, detail_sums
-from denoise.noise.cells import as_cells
+from denoise.noise.cells import Gauge, as_cells, describe
 
 counts = st.integers(1, 20)
 
@@ -17,6 +17,15 @@ def random_cells(*shape):
 def test_cells_are_cut_alike_from_any_type(channels, rows, columns):
     planes = np.arange(channels * rows * columns * 64).reshape(channels, 8 * rows, 8 * columns)
     assert np.array_equal(as_cells(planes.astype(np.float32)), as_cells(planes))
+
+
+def test_every_second_cell_is_described_as_it_is_among_all():
+    planes, valid = (
+        random_cells(3, 72).repeat(2, axis=2)[..., :104],
+        np.arange(72 * 104).reshape(72, 104) % 9 > 0,
+    )
+    gauge = Gauge.of(planes, valid, None)
+    assert np.array_equal(describe(planes, valid, gauge, 2), describe(planes, valid, gauge)[:, ::2, ::2])
 
 
 @given(counts)

@@ -12,7 +12,7 @@ from scipy.signal import correlate2d
 from sklearn.linear_model import Ridge
 
 from denoise import PRESETS, average_patches, extract_patches, fit, sparse_encode
-from denoise._kernels.filters import blend, correlate, look_up
+from denoise._kernels.filters import blend, correlate, look_up, mix_planes
 from denoise._kernels.patches import PatchTransform, add_patches, take_patches
 from denoise._kernels.wiener import filter_groups
 from denoise.execute.stages import Stage
@@ -65,8 +65,10 @@ def test_correlate(rows, columns, step, width):
     np.testing.assert_allclose(correlate(planes, taps, step), expected, atol=1e-4)
 
 
-def test_blend_and_look_up():
-    first, second = random_planes(2)
+def test_passes_over_every_pixel():
+    first, second = planes = random_planes(2)
+    matrix, planes = first[:2, :2], planes[:, 1:]
+    np.testing.assert_allclose(mix_planes(matrix, planes), np.tensordot(matrix, planes, 1), atol=1e-5)
     np.testing.assert_allclose(blend(first, second, 0.25), 0.75 * first + 0.25 * second, atol=1e-6)
     values = (np.abs(second) * 50).astype(np.uint8)[::2, 3:]
     assert np.array_equal(look_up(first.ravel(), values), first.ravel()[values])
