@@ -124,7 +124,7 @@ class Preset:
     recipes: tuple[Recipe, ...]
     """The first that fits the noise is used. One for colour serves a mosaic too."""
     iterations: int
-    """Of K-SVD; 0 keeps the overcomplete DCT."""
+    """Of K-SVD; 0 keeps the overcomplete DCT. With `inertia`, correlated noise gets half as many."""
     training_patches: int
     """Drawn anew for each iteration."""
     atoms: int = 256

@@ -1,6 +1,6 @@
 """From a preset, the noise and the user's strengths to the numbers that the steps work with."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -28,6 +28,8 @@ class Tuning:
         case: Case = (
             _WHITE_CASES[len(strengths)] if noise.is_white else "camera" if noise.developed else "grain"
         )
+        if preset.inertia and not noise.is_white:  # Atoms would soon learn its grain.
+            preset = replace(preset, inertia=8 * preset.inertia, iterations=-(-preset.iterations // 2))
         return cls(noise, level, strengths, preset, preset.recipe(case, level))
 
     def deviations(self, size: int, scale: int) -> np.ndarray:
