@@ -30,9 +30,8 @@ def start(data: Path, folder: Path) -> None:
 
 
 def peaks(title: str, *arguments: str | Path) -> None:
-    for workers in [], ["--workers", "16"]:
-        seconds, megabytes = run_command(*arguments, *workers)
-        print(f"{' '.join([title, *workers]):44}{megabytes:6.0f} MB{seconds:7.1f} s", flush=True)
+    seconds, megabytes = run_command(*arguments)
+    print(f"{title:44}{megabytes:6.0f} MB{seconds:7.1f} s", flush=True)
 
 
 def memory(data: Path, folder: Path) -> None:

@@ -1,14 +1,19 @@
 """Every speed and memory figure, each beside its peer in the same run. Run nothing else meanwhile.
 
     python scripts/speed.py                 everything, in about a quarter of an hour
-    python scripts/speed.py grey photo      some parts
+    python scripts/speed.py grey photos     some parts
 
 Needs the `benchmark` dependency group, the `dask` extra, and Linux or macOS.
 """
 
+import re
+import shutil
+import subprocess
+import sys
 import tempfile
 from collections.abc import Callable
 from functools import partial
+from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
 
@@ -16,14 +21,16 @@ import bm3d
 import cv2
 import numpy as np
 import spams
-from breakdown import kernels, stages
-from common import bicycles, camera_pairs, hardware, median_seconds, parser, read, timed
+from breakdown import stages
+from common import ROOT, bicycles, camera_pairs, hardware, median_seconds, parser, read, timed
 from footprint import memory, start, tiff
 
-from denoise import denoise, extract_patches, psnr, sparse_encode
+from denoise import PRESETS, denoise, extract_patches, psnr, sparse_encode
 from denoise.execute.pool import worker_count
 from denoise.noise.synthetic import add_noise
 from denoise.sparse.ksvd import overcomplete_dct
+
+RELEASE = "f93e1a5"
 
 
 def race(title: str, runs: dict[str, Callable[[], object]], peer: str, rounds: int = 3) -> None:
@@ -56,25 +63,59 @@ def colour(data: Path) -> None:
     )
 
 
-def photo(data: Path) -> None:
-    shot, mean = bicycles(data)
-
-    def opencv(h: float) -> np.ndarray:
+def photos(data: Path) -> None:
+    def opencv(shot: np.ndarray, h: float) -> np.ndarray:
         return cv2.fastNlMeansDenoisingColored(shot[..., ::-1], h=h, hColor=h)[..., ::-1]
 
-    race("Whole 5 MP photo", presets(shot) | {"OpenCV": partial(opencv, 5)}, "OpenCV")
-    theirs, h = max((psnr(mean, opencv(h)), h) for h in (3, 4, 5, 6, 8))
-    ours = ", ".join(f"{name} {psnr(mean, run()):.2f}" for name, run in presets(shot).items())
-    print(f"  dB: noisy {psnr(mean, shot):.2f}, OpenCV at its best h ({h}) {theirs:.2f}, {ours}")
+    for shot, mean in camera_pairs(data / "photos"):
+        theirs, h = max((psnr(mean, opencv(shot, h)), h) for h in (3, 4, 5, 6))
+        ours = {name: run for name, run in presets(shot).items() if name != "best"}
+        race(
+            f"A photo of {shot[..., 0].size / 1e6:.1f} MP",
+            ours | {"OpenCV": partial(opencv, shot, h)},
+            "OpenCV",
+            2,
+        )
+        scores = ", ".join(f"{name} {psnr(mean, run()):.2f}" for name, run in ours.items())
+        print(f"  dB: noisy {psnr(mean, shot):.2f}, OpenCV at its best h ({h}) {theirs:.2f}, {scores}")
+
+
+def release(data: Path) -> None:
+    """Against release 0.1, which is taken from git and imported under another name."""
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run(
+            ["git", "archive", "--prefix=released/", "-o", f"{folder}/old.zip", f"{RELEASE}:denoise"],
+            cwd=ROOT,
+            check=True,
+        )
+        shutil.unpack_archive(f"{folder}/old.zip", folder)
+        for path in Path(folder).rglob("*.py"):
+            path.write_text(
+                re.sub(r'(from |import |")denoise(?=[.]| import)', r"\1released", path.read_text())
+            )
+        sys.path.append(folder)
+        old, noisy = import_module("released").denoise, add_noise(read(data / "set12" / "09.png"), 25, seed=0)
+        for title, image, options, rounds in (
+            ("Grey 512², σ = 25", noisy, {"sigma": 25}, 21),
+            ("The same with best", noisy, {"sigma": 25, "preset": "best"}, 5),
+            ("The 5 MP photo", bicycles(data)[0], {}, 3),
+        ):
+            runs = {name: partial(run, image, **options) for name, run in (("now", denoise), ("0.1", old))}
+            race(title, runs, "0.1", rounds)
 
 
 def threads(data: Path) -> None:
     shot = bicycles(data)[0]
-    for preset in ("fast", "balanced"):
+    for preset in PRESETS:
         runs = {
             name: partial(denoise, shot, preset=preset, workers=n) for name, n in [("two", 2), ("one", 1)]
         }
-        race(f"Threads on the 5 MP photo, {preset}", runs, "one")
+        race(
+            f"Threads on the 5 MP photo, {preset}",
+            runs,
+            "one",
+            rounds=3 if preset in ("fast", "balanced") else 1,
+        )
 
 
 def size(data: Path) -> None:
@@ -105,7 +146,7 @@ def omp(data: Path) -> None:
 
 
 def main() -> None:
-    in_process = {part.__name__: part for part in (grey, colour, photo, threads, size, omp, stages, kernels)}
+    in_process = {part.__name__: part for part in (grey, colour, photos, release, threads, size, omp, stages)}
     on_files = {part.__name__: part for part in (start, memory, tiff)}
     arguments = parser(__doc__)
     arguments.add_argument("parts", nargs="*", help=f"any of {', '.join(in_process | on_files)}")

@@ -65,7 +65,7 @@ def _look_up(table: np.ndarray, values: np.ndarray, result: np.ndarray) -> None:
 def mix_planes(matrix: np.ndarray, planes: np.ndarray) -> np.ndarray:
     """matrix @ planes along their first axis, in float32 or float64. It rounds alike at every position."""
     result = np.empty(planes.shape, np.float32 if planes.dtype == np.float32 else np.float64)
-    flat = np.require(planes, result.dtype, "CWE").reshape(len(planes), -1)
+    flat = np.require(np.asarray(planes), result.dtype, ["C", "W"]).reshape(len(planes), -1)
     _mix_planes(np.ascontiguousarray(matrix, result.dtype), flat, result.reshape(flat.shape))
     return result
 

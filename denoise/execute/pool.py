@@ -62,7 +62,7 @@ class Pool:
 
     def run(self, tasks: Iterator[Task], progress: Callable[[float], None]) -> None:
         """Run tasks nearly in order, each once those that it needs are done, and report the shares done."""
-        queue = _Queue(tasks, _LOOKAHEAD + self.workers)
+        queue, reported = _Queue(tasks, _LOOKAHEAD + self.workers), 0.0
         threads = [self._executor.submit(queue.work) for _ in range(self.workers)]
         try:
             while threads:
@@ -70,7 +70,8 @@ class Pool:
                 for thread in finished:
                     thread.result()
                 threads = list(busy)
-                progress(queue.done)
+                if queue.done > reported:
+                    progress(reported := queue.done)
         finally:
             queue.close()
 
