@@ -14,6 +14,7 @@ from threadpoolctl import threadpool_info
 
 from denoise import denoise, fit
 from denoise.execute import tiles
+from denoise.image.region import Region
 from denoise.noise.synthetic import add_noise
 from tests.scenes import COLOR, GREY, as_bytes, decibels, with_noise
 
@@ -57,8 +58,21 @@ def test_a_crop_has_the_pixels_of_the_full_run(photo_run, x, y, width, height):
 
 
 def test_strips_leave_no_seam(photo_run, monkeypatch):
-    monkeypatch.setattr(tiles, "_TILES_ACROSS_STRIP", 1)
-    assert np.array_equal(photo_run[0].apply(PHOTO), photo_run[1])
+    model, wide = photo_run[0], np.tile(PHOTO[:150], (1, 4, 1))
+    whole = model.apply(wide)
+    monkeypatch.setattr(tiles, "_STRIP", 2048)
+    assert len(tiles.strips(Region(0, 0, *wide.shape[:2]))) == 3
+    assert np.array_equal(model.apply(wide), whole)
+
+
+def test_a_large_frames_crops_have_its_pixels():
+    """It has staggered tiles, and its noise is read in every second cell."""
+    large = as_bytes(np.random.default_rng(0).normal(np.tile(GREY, (7, 6)), np.linspace(5, 20, 1200)))
+    model = fit(large, preset="fast")
+    whole = model.apply(large)
+    assert model.noise_map(large)[:, [100, 1100]].mean(axis=0) == pytest.approx([6.3, 18.8], rel=0.2)
+    for x, y in (0, 0), (1000, 501), (1110, 1030):
+        assert np.array_equal(model.apply(large, crop=(x, y, 90, 90)), whole[y : y + 90, x : x + 90])
 
 
 def test_a_model_is_small_and_survives_pickling(photo_run):

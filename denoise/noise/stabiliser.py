@@ -107,8 +107,8 @@ class Stabiliser:
         scaled -= self.centre
         scaled /= self._unit
         scaled = scaled.clip(-_FAR, _FAR, out=scaled) if self.curve is None else np.interp(scaled, *self._map)
-        # Rounding keeps values that would decay into slow denormals away from the kernels.
-        return scaled.round(7, out=scaled).astype(np.float32)
+        # The last digits depend on the image's units, and would decay into slow denormals.
+        return scaled.round(5, out=scaled).astype(np.float32)
 
     @cached_property
     def _map(self) -> Table:

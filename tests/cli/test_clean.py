@@ -161,9 +161,7 @@ def test_each_channel_has_its_own_model_and_nothing_leaks(name, axes):
     assert [part["sigma"] for part in record["noise"]] == pytest.approx([50, 200, 400], rel=0.2)
     result = (np.load if name == "a.npy" else tifffile.imread)(record["output"])
     for index, channel in enumerate(channels):
-        np.testing.assert_array_equal(
-            result.take(index, axis), denoise(channel, channel_axis=None, preset="fast")
-        )
+        np.testing.assert_array_equal(result.take(index, axis), denoise(channel, depth_axis=0, preset="fast"))
 
 
 def test_a_notice_names_its_channel():

@@ -41,7 +41,8 @@ def test_the_summary_names_repair_and_then_counts_its_work():
     summary = succeed("hot.png", "--repair", "--overwrite").stdout
     assert f"{HOT.sum()} pixels repaired" in summary
     assert "seem" not in summary
-    assert np.abs(read_picture("hot.denoised.png").astype(int) - CLEAN)[HOT].max() < 20
+    repaired, sound = (read_picture(f"{name}.denoised.png").astype(int) - CLEAN for name in ("hot", "sound"))
+    assert np.abs(repaired[HOT]).max() < np.abs(sound[HOT]).max() + 6  # The noise's deviation.
 
 
 @pytest.mark.parametrize("turned", [False, True])

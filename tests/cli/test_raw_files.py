@@ -99,9 +99,7 @@ def test_hot_photosites_stay_with_no_repair_or_no_strength(tmp_path):
     hot[20:150:31, 10:190:37] = 0.5
     source, output = shot(tmp_path / "a.dng", LIGHT + hot), tmp_path / "b.dng"
     for options in ("--no-repair",), ("--strength", 0), ("--repair",), ():
-        (record,) = succeed(
-            source, "-o", output, "--preset", "fast", "--overwrite", "--json", *options
-        ).records
+        (record,) = succeed(source, "-o", output, "--overwrite", "--json", *options).records
         left = (mosaic_of(output) - LIGHT)[hot > 0]
         if options in (("--repair",), ()):
             assert (record["repaired"], left.max() < 0.05) == (pytest.approx(25, abs=2 * len(options)), True)
