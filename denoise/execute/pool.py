@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import islice, zip_longest
 from typing import Any, TypeVar
@@ -16,7 +16,6 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 _LOOKAHEAD = 16
 """How many blocked tasks a thread may pass over. Results that come early take memory for longer."""
-_SECONDS_BETWEEN_REPORTS = 0.05
 
 
 def worker_count(workers: int | None) -> int:
@@ -62,18 +61,14 @@ class Pool:
 
     def run(self, tasks: Iterator[Task], progress: Callable[[float], None]) -> None:
         """Run tasks nearly in order, each once those that it needs are done, and report the shares done."""
-        queue, reported = _Queue(tasks, _LOOKAHEAD + self.workers), 0.0
-        threads = [self._executor.submit(queue.work) for _ in range(self.workers)]
-        try:
-            while threads:
-                finished, busy = wait(threads, _SECONDS_BETWEEN_REPORTS, FIRST_EXCEPTION)
-                for thread in finished:
-                    thread.result()
-                threads = list(busy)
-                if queue.done > reported:
-                    progress(reported := queue.done)
-        finally:
-            queue.close()
+        queue = _Queue(tasks, _LOOKAHEAD + self.workers)
+        # The allocator keeps a heap for each thread. The caller's has room from the fit, so it works too.
+        others = [self._executor.submit(queue.work) for _ in range(self.workers - 1)]
+        queue.work(progress)
+        for other in others:
+            other.result()
+        if others and queue.done:
+            progress(queue.done)
 
 
 class _Queue:
@@ -84,19 +79,20 @@ class _Queue:
         self._tasks, self._length, self._changed = tasks, length, threading.Condition()
         self._waiting: list[Task] = []
 
-    def work(self) -> None:
-        while task := self._take():
-            result = task.work()
+    def work(self, progress: Callable[[float], None] = lambda done: None) -> None:
+        try:
+            while task := self._take():
+                result = task.work()
+                with self._changed:
+                    task.finish(result)
+                    self.done += task.share
+                    self._changed.notify_all()
+                del result, task
+                progress(self.done)
+        finally:  # After an error, the others must not wait for this thread's task.
             with self._changed:
-                task.finish(result)
-                self.done += task.share
+                self._tasks, self._waiting = iter(()), []
                 self._changed.notify_all()
-            del result, task
-
-    def close(self) -> None:
-        with self._changed:
-            self._tasks, self._waiting = iter(()), []
-            self._changed.notify_all()
 
     def _take(self) -> Task | None:
         with self._changed:

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy.ndimage import uniform_filter
 from scipy.signal import convolve2d
 
-from denoise.execute.pool import Pool, worker_count
+from denoise.execute.pool import Pool, Task, worker_count
 from denoise.execute.stages import Stage, tasks
 from denoise.image.region import Region
 
@@ -62,3 +62,18 @@ def test_only_allowed_cores_are_used_by_default():
         assert worker_count(None) == 1
     finally:
         os.sched_setaffinity(0, allowed)
+
+
+@pytest.mark.parametrize("failing", range(6))
+def test_a_failing_task_stops_the_rest_and_raises(failing):
+    def work(index):
+        if index == failing:
+            raise ArithmeticError
+        return done.append(index)
+
+    done, chain = [], []
+    for index in range(6):
+        chain.append(Task(lambda index=index: work(index), chain[-1:]))
+    with Pool(2) as pool, pytest.raises(ArithmeticError):
+        pool.run(iter(chain), lambda share: None)
+    assert done == list(range(failing))
