@@ -7,8 +7,9 @@ from denoise.image.region import Region
 
 DITHER_BLOCK = 32
 _MOST_DRIFT = 0.01
-_STEPS = 0.7548776662466927, 0.5698402909980532, 0.6180339887498949
-"""By column, row and frame. The plastic and golden ratios spread thresholds evenly over any small area."""
+_STEPS = 0.4484959522547478, 0.5946322905860304, 0.6180339887498949
+"""By column, row and frame. The first two were searched for the evenest dither in squares of 4 to 32 pixels,
+at densities of 1 to 50%. The last is the golden ratio."""
 
 
 def keep_within(values: np.ndarray, noisy: np.ndarray, piles: tuple[float, float]) -> None:
