@@ -34,8 +34,6 @@ class Stabiliser:
     def resolves(self, planes: np.ndarray, valid: np.ndarray) -> np.ndarray:
         """The valid pixels that are not too far from the centre to be denoised."""
         low, high = np.float64(self.centre) + np.array([-_FARTHEST, _FARTHEST]) * self._unit
-        if planes.dtype.kind == "u" and low <= 0 and np.iinfo(planes.dtype).max <= high:
-            return valid
         if low <= planes.min() and planes.max() <= high:
             return valid
         return valid & ((planes >= low) & (planes <= high)).all(axis=0)
