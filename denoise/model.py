@@ -301,8 +301,15 @@ def fit_model(
                 pipelines.append(Pipeline.fit(maps[-1], sample, factors, options, pool, report))
                 rounding += [ROUNDING] * suffers_from_rounding(given)
     told = tuple(notices), tuple(rounding[:1])
-    model = Model(NoiseModel(tuple(noises)), layout, tuple(pipelines), image.value_range, *told, tuple(maps))
-    model = replace(model, menders=tuple(menders))
+    model = Model(
+        NoiseModel(tuple(noises)),
+        layout,
+        tuple(pipelines),
+        image.value_range,
+        *told,
+        tuple(maps),
+        menders=tuple(menders),
+    )
     return _with_frames(model, image, options) if pipelines and options.frames != "separate" else model
 
 

@@ -18,6 +18,11 @@ def correlate(planes: np.ndarray, taps: np.ndarray, row_step: int = 1) -> np.nda
     return result
 
 
+def correlate_both_axes(planes: np.ndarray, taps: np.ndarray) -> np.ndarray:
+    """Slide the 1-D `taps` down each plane, and then across."""
+    return correlate(correlate(planes, taps[:, None]), taps[None, :])
+
+
 @kernel
 def _correlate(planes: np.ndarray, taps: np.ndarray, row_step: int, result: np.ndarray) -> None:
     channels, height, width = planes.shape

@@ -9,7 +9,7 @@ from functools import reduce
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from denoise._kernels.filters import correlate
+from denoise._kernels.filters import correlate_both_axes
 from denoise._kernels.median import median_of_nine
 from denoise.image import holes
 from denoise.steps.impulses import box_means, find_impulses
@@ -165,7 +165,7 @@ class _Spikes:
 def _needles(planes: np.ndarray) -> np.ndarray:
     """Spikes that show in the finest band, where a lens passes next to nothing, as on the flank of a star."""
     padded = np.pad(planes, [(0, 0), (2, 2), (2, 2)], "reflect")
-    finest = correlate(correlate(padded, _FINEST[:, None]), _FINEST[None])
+    finest = correlate_both_axes(padded, _FINEST)
     places = np.unravel_index(np.flatnonzero(np.abs(finest) > 2 * _NEEDLE), planes.shape)
     heights, around = finest[places], _windows(planes, places)
     # A spike leaves the filter's own pattern there, and detail leaves another.

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from denoise._kernels.filters import correlate
+from denoise._kernels.filters import correlate_both_axes
 from denoise.execute.stages import Stage
 from denoise.image.region import Region
 
@@ -43,5 +43,4 @@ def _least_curvature(plane: np.ndarray) -> np.ndarray:
 
 
 def _smooth(planes: np.ndarray, taps: np.ndarray) -> np.ndarray:
-    taps = taps / taps.sum()
-    return correlate(correlate(planes, taps[:, None]), taps[None, :])
+    return correlate_both_axes(planes, taps / taps.sum())

@@ -6,7 +6,7 @@ evidence is taken where the picture lies far from the value, and is judged on a 
 
 import numpy as np
 
-from denoise._kernels.filters import correlate
+from denoise._kernels.filters import correlate_both_axes
 from denoise._kernels.median import median_of_nine
 
 _RAREST = 0.003
@@ -50,5 +50,5 @@ def _strewn_share(
 
 
 def box_means(planes: np.ndarray, side: int) -> np.ndarray:
-    taps, padding = np.full((side, 1), 1 / side), [(0, 0), *[(side // 2, side // 2)] * 2]
-    return correlate(correlate(np.pad(planes, padding, "reflect"), taps), taps.T)
+    taps, padding = np.full(side, 1 / side), [(0, 0), *[(side // 2, side // 2)] * 2]
+    return correlate_both_axes(np.pad(planes, padding, "reflect"), taps)

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from denoise._kernels.filters import correlate
+from denoise._kernels.filters import correlate_both_axes
 from denoise._kernels.tubes import UNLINKED
 from denoise.execute.stages import Stage, as_frames, each_frame
 from denoise.image.region import Region
@@ -67,18 +67,14 @@ def restore_change(noisy: Stage, estimate: Stage, cells: Stage, tuning: Tuning) 
     margin = len(_WIDE) // 2 + rim
 
     def shifts(region: Region, means: np.ndarray, factors: np.ndarray) -> np.ndarray:
-        wide = _smooth(means, _WIDE)
-        local = _smooth(means, np.pad(_NARROW, 3)) - wide
+        wide = correlate_both_axes(means, _WIDE)
+        local = correlate_both_axes(means, np.pad(_NARROW, 3)) - wide
         noise = least * factors[[0, 1, 1, 1][: len(means)], margin:-margin, margin:-margin]
-        share = (_smooth(local**2, _POOL) / noise - 1).clip(0, 1)
+        share = (correlate_both_axes(local**2, _POOL) / noise - 1).clip(0, 1)
         return wide[:, rim:-rim, rim:-rim] + share * local[:, rim:-rim, rim:-rim]
 
     estimate, means = by_cells(noisy, estimate, lambda removed, _: cell_means(removed, CELL))
     return with_shifts(estimate, Stage(cells.bounds, shifts, (means, cells), margin=margin, kept=False))
-
-
-def _smooth(planes: np.ndarray, taps: np.ndarray) -> np.ndarray:
-    return correlate(correlate(planes, taps[:, None]), taps[None, :])
 
 
 def _along(planes: np.ndarray, links: np.ndarray) -> np.ndarray:
