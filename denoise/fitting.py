@@ -5,8 +5,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
-import numpy as np
-
 from denoise.denoiser import Denoiser
 from denoise.execute.pool import Pool
 from denoise.frames.choice import choose_joint_axis
@@ -17,11 +15,12 @@ from denoise.learning.from_sample import learn_from_sample
 from denoise.mending.mender import Mender, PhotositeMender, without_stripes_and_defects
 from denoise.mending.photosites import Sites, without_hot_photosites
 from denoise.noise.declared import find_noise
+from denoise.noise.fit import NoiseFit
 from denoise.noise.map import NoiseMap
 from denoise.noise.model import Noise, NoiseModel
 from denoise.noise.sample import Sample
 from denoise.noise.sampling import take_sample
-from denoise.noise.transfer import transfer, white_level_of
+from denoise.noise.transfer import transfer
 from denoise.notices import InputError, Notice, Option, Progress
 from denoise.options import Options
 from denoise.pipeline import Pipeline
@@ -89,7 +88,7 @@ def _fit_channels(
     sample = without_hot_photosites(sample, sites[channels]) if sites else sample
 
     found, notices = find_noise(sample, declared, pool)
-    noise = NoiseModel((found.noise,), white_level_of(image))
+    noise = NoiseModel((found.noise,), image.white_level)
     menders = tuple(filter(None, [Mender.fit(image, channels, given, sample, found, options, pool)]))
     if not found.noise.sigma:
         # The notice that such an image is left unchanged would not be true of one that is mended.
@@ -100,26 +99,31 @@ def _fit_channels(
     noise_map = NoiseMap.of(channels, found, is_gaussian)
     if not strengths_of(options, len(sample.planes)).any():
         return Denoiser(noise, (noise_map,), (), menders, tuple(notices))
-    pipeline = _fit_pipeline(
-        noise_map, sample, noise_map.of_sample(sample, found.variances), options, pool, progress
-    )
+    pipeline = _fit_pipeline(noise_map, sample, found, options, pool, progress)
     return Denoiser(noise, (noise_map,), (pipeline,), menders, tuple(notices), needs_dither(given))
 
 
 def _fit_pipeline(
-    noise_map: NoiseMap, sample: Sample, variance_scale: np.ndarray,
+    noise_map: NoiseMap, sample: Sample, found: NoiseFit,
     options: Options, pool: Pool, progress: Callable[[float], None],
 ) -> Pipeline:  # fmt: skip
-    strengths, preset = strengths_of(options, len(sample.planes)), as_preset(options.preset)
-    tuning = Tuning.choose(noise_map.noise, sample, strengths, preset)
-    rician = complex_sigma(sample, noise_map.noise, variance_scale, options.sigma) if options.rician else None
+    strengths, variance_scale = (
+        strengths_of(options, len(sample.planes)),
+        noise_map.of_sample(sample, found.variances),
+    )
+    seen, units = found.units.as_seen_by_steps(sample)
+    tuning = Tuning.choose(noise_map.noise, seen, strengths, as_preset(options.preset))
+    tuning = tuning.for_coarse_noise(units_gain) if (units_gain := found.units.coarse_gain) > 1 else tuning
+    rician = complex_sigma(sample, found.noise, variance_scale, options.sigma) if options.rician else None
     dictionary, history = (
         (options.dictionary, ())
         if isinstance(options.dictionary, Dictionary)
-        else learn_from_sample(sample, noise_map.units, variance_scale, tuning, options.seed, pool, progress)
+        else learn_from_sample(seen, units, variance_scale, tuning, options.seed, pool, progress)
     )
     biases = Biases.of(noise_map, sample, tuning, options.rician)
-    finishing = Finishing(noise_map.channels, noise_map.units, sample.saturation_levels, strengths, rician)
+    finishing = Finishing(
+        noise_map.channels, found.units, sample.saturation_levels, sample.blanks, strengths, rician
+    )
     return Pipeline(noise_map, tuning, dictionary, history, biases, finishing)
 
 

@@ -35,8 +35,13 @@ class Pipeline:
     def stages(self, image: Image, run: Run) -> Stage:
         """The steps in their order, for the frames that a run writes. Nothing is computed yet."""
         frames = self._stabilised(image, run)
-        estimate = self._estimate(frames)
-        return as_frames([correct_biases(frames, each, self.biases) for each in frames.split(estimate)])
+        results = []
+        for frame, denoised in zip(
+            run.frames[run.written], frames.split(self._estimate(frames)), strict=True
+        ):
+            estimate = correct_biases(frames, denoised, self.biases)
+            results.append(self.noise_map.unwhitened(image, frame, denoised.noisy, estimate))
+        return as_frames(results)
 
     def _estimate(self, frames: Frames) -> Stage:
         estimate = code_patches(frames, self.coders[frames.scale])

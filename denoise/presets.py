@@ -14,6 +14,7 @@ Case = Literal["grey", "color", "mosaic", "grain", "camera"]
 serves any of that, and a "grain" recipe only what has not been through a camera's processing."""
 
 
+MAX_SCALES = 6
 _STAND_INS = {"grain": "camera", "mosaic": "color"}
 
 
@@ -183,7 +184,7 @@ class Preset:
                 min(recipe.flatness, recipe.coarse, recipe.chroma) > 0,
                 "flatness, coarse and chroma must be above 0",
             )
-            _require(1 <= recipe.scales <= 6, "scales must be 1 to 6")
+            _require(1 <= recipe.scales <= MAX_SCALES, f"scales must be 1 to {MAX_SCALES}")
             for each in recipe.rounds:
                 _require(
                     1 <= each.step <= each.patch <= MAX_SIDE, f"a round needs 1 ≤ step ≤ patch ≤ {MAX_SIDE}"

@@ -19,6 +19,7 @@ from denoise.image.image import Image, PixelOrigin
 from denoise.image.region import Region
 from denoise.image.runs import Run
 from denoise.mending.mender import Mender, Tally, mend, store_mended
+from denoise.noise.blanks import BLANK_REACH
 from denoise.noise.cells import BLOCK, CELL
 from denoise.noise.map import NoiseMap
 from denoise.pipeline import Pipeline
@@ -130,7 +131,7 @@ def _reach(pipeline: Pipeline, image: Image) -> int:
         stages = pipeline.stages(vast, Run(tuple(vast.frames())))
         period = max(2**pipeline.tuning.recipe.scales, BLOCK)
         known[frames] = holes.REACH + DITHER_BLOCK + CELL + reach_of(stages, period)
-    return max(known[frames], pipeline.noise_map.reach(image))
+    return max(known[frames], DITHER_BLOCK + BLANK_REACH, pipeline.noise_map.reach(image))
 
 
 def _mending_reach(menders: tuple[Mender, ...]) -> int:

@@ -100,14 +100,14 @@ def loss_of(network: Network, batch: Example) -> Tensor:
     )
     # In doubt, leaving a camera's blotches costs more than smoothing; elsewhere, smearing detail does.
     is_photo = batch.traits[:, TRAITS.index("developed"), None, None, None, None] == 1
-    errors = errors * torch.where((found < noise) == is_photo, 1.35, 0.65)
+    errors = errors * torch.where((found < noise) == is_photo, 1.25, 0.75)
     weights = present * torch.tensor([1.0, 0.5, 0.5]).repeat_interleave(noise.shape[-1] // 3)
-    spectrum = ((errors * weights).sum(-1) / weights.sum(-1)).mean() / 0.15
+    spectrum = ((errors * weights).sum(-1) / weights.sum(-1).clip(1)).mean() / 0.15
     traits = batch.traits[:, None, None, None].expand(*level.shape[:-1], -1)
     guesses = functional.binary_cross_entropy_with_logits(
         outputs[..., -len(TRAITS) :], traits.nan_to_num(), reduction="none"
     )
-    return spectrum + (guesses * ~traits.isnan() * torch.tensor([0.1, 0.1, 0.1, 0.5])).mean()
+    return spectrum + (guesses * ~traits.isnan() * torch.tensor([0.1, 0.1, 0.1, 0.25, 0.5])).mean()
 
 
 @cache
@@ -150,7 +150,7 @@ def draw(shards: list[Example], random: np.random.Generator) -> Example:
         np.array, zip(*([field[row] for field in shards[shard]] for shard, row in picks), strict=True)
     )
     cuts = 2 if random.random() < 0.25 else 1
-    mirrored = [axis for axis in (2, 3) if random.random() < 0.5]
+    mirrored = [2, 3] if random.random() < 0.5 else []  # Half a turn keeps each cell's direction.
 
     def in_windows(array: np.ndarray) -> Tensor:
         side, rest = array.shape[1] // cuts, array.shape[3:]
@@ -224,8 +224,8 @@ def check_the_package_agrees(network: Network, batch: Example) -> None:
 
 if __name__ == "__main__":
     arguments = parser(__doc__)
-    arguments.add_argument("--examples", type=int, default=40_000)
-    arguments.add_argument("--steps", type=int, default=18_000)
+    arguments.add_argument("--examples", type=int, default=64_000)
+    arguments.add_argument("--steps", type=int, default=45_000)
     arguments.add_argument("--workers", type=int, default=2)
     arguments.add_argument("--cache", type=Path, default=ROOT / ".cache" / "estimator")
     main(arguments.parse_args())

@@ -8,7 +8,6 @@ from denoise._kernels.filters import correlate
 from denoise._kernels.tubes import UNLINKED
 from denoise.execute.cells import cell_means
 from denoise.frames.motion import BLUR, MARGIN, SQUARE, STILL, filtered_variances, mismatches, motion_between
-from denoise.image import holes
 from denoise.image.image import Image
 from denoise.noise.cells import CELL
 from denoise.noise.map import NoiseMap
@@ -44,7 +43,7 @@ def compare_frames(image: Image, axis: int, noise_map: NoiseMap, tuning: Tuning,
     variance, recipes = filtered_variances(tuning, 0, BLUR)[0], (tuning.preset.slices, tuning.preset.repeats)
     for frames, region in windows_along(image, axis, seed):
         read = [units.read(image, frame, noise_map.channels, region) for frame in frames]
-        luma = np.concatenate([holes.fill(units.from_pixels(*each)[:1], each[1]) for each in read])
+        luma = units.from_windows(*(np.stack(each, axis=-3) for each in zip(*read, strict=True)))[0]
         known = np.all([valid for _, valid in read], axis=0)
         # An even background, as around a masked object, says nothing.
         cells = cell_means(np.stack([known, np.ptp(luma, axis=0) > 0]), CELL)

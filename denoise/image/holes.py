@@ -38,3 +38,14 @@ def within(flags: np.ndarray, distance: int) -> np.ndarray:
             view[..., 1:, :] |= view[..., :-1, :]
             view[..., :-1, :] |= view[..., 1:, :]
     return flags
+
+
+def all_within(flags: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+    """Whether the rectangle whose top left corner is at each position is true throughout, where it fits."""
+    for length in shape[::-1]:
+        covered = 1
+        while covered < length:
+            step = min(covered, length - covered)
+            flags, covered = flags[..., :-step] & flags[..., step:], covered + step
+        flags = flags.swapaxes(-1, -2)
+    return flags

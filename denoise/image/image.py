@@ -75,6 +75,14 @@ class Image:
         fields = {"values": self.values, "mask": self.mask, "sigma_map": self.sigma_map}
         return {name: array for name, array in fields.items() if array is not None}
 
+    @property
+    def white_level(self) -> float | None:
+        """The value of full brightness, where the file or the type tells it."""
+        if self.value_range:
+            return self.value_range[1] if self.value_range[0] == 0 else None
+        dtype = self.values.dtype
+        return int(np.iinfo(dtype).max) if dtype.kind == "u" and dtype.itemsize <= 2 else None
+
     def kind_of(self, channels: slice) -> PlaneKind:
         if channels.stop - channels.start == 1:
             return PlaneKind.GREY

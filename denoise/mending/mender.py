@@ -268,7 +268,7 @@ def without_stripes_and_defects(sample: Sample, sensor: Noise | None, options: O
 def _search_for(sample: Sample, found: NoiseFit) -> DefectSearch:
     if not found.noise.sigma:
         return DefectSearch.rough(sample)
-    return DefectSearch.of_noise(sample, found.stabiliser, found.noise.developed)
+    return DefectSearch.of_noise(sample, found.units.stabiliser, found.noise.developed)
 
 
 def _as_floats(values: np.ndarray) -> np.ndarray:

@@ -172,7 +172,9 @@ def _shapes(luma: np.ndarray, coefficients: np.ndarray, floor: np.float32) -> li
         if len(shapes) == 2:
             shapes.append(means[12] / energy**1.5)
     tall, wide, mixed = means[13:]
-    return [*shapes, 3 * np.hypot(tall - wide, 2 * mixed) / (tall + wide + floor) - 1]
+    # The direction has its sign, so that the network can see whether all cells share it.
+    upright, slanting = 3 * np.array([tall - wide, 2 * mixed]) / (tall + wide + floor)
+    return [*shapes, np.hypot(upright, slanting) - 1, upright, slanting]
 
 
 def _transformed(cells: np.ndarray, matrix: np.ndarray) -> np.ndarray:

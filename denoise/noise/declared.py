@@ -5,10 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from denoise.execute.pool import Pool
-from denoise.noise.fit import NoiseFit, cell_statistics, fit_noise
-from denoise.noise.model import UNCLIPPED, Noise
+from denoise.noise.fit import NoiseFit, clipping_of, fit_noise
+from denoise.noise.model import Noise
 from denoise.noise.sample import Sample
-from denoise.noise.stabiliser import Stabiliser
 from denoise.notices import InputError, Notice, Option
 
 UNMEASURED = Notice(
@@ -39,15 +38,8 @@ def find_noise(sample: Sample, declared: Noise | float | None, pool: Pool) -> tu
     else:
         noise = Noise.from_sigma(declared, channels)
         if declared:
-            noise, notices = replace(noise, clipped=_clipping(sample, pool)), _check_units(sample, declared)
-    stabiliser = Stabiliser(noise.sigma or 1, sample.centre, noise.curve)
-    return NoiseFit(noise, stabiliser.unbiased(*sample.cells) if noise.curve else stabiliser), notices
-
-
-def _clipping(sample: Sample, pool: Pool) -> tuple[float, float]:
-    """Counts pile up at zero without being clipped, so the estimator judges that."""
-    found = cell_statistics(sample, pool) if sample.saturation_levels != UNCLIPPED else None
-    return sample.saturation_levels if found and found.has("clipped") else UNCLIPPED
+            noise, notices = replace(noise, clipped=clipping_of(sample, pool)), _check_units(sample, declared)
+    return NoiseFit.uniform(noise, sample), notices
 
 
 def _check_units(sample: Sample, sigma: float) -> list[Notice]:

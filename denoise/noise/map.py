@@ -34,7 +34,10 @@ class NoiseMap:
     """How the noise of some channels departs from its summary, once its brightness curve is evened out."""
 
     channels: slice
+    sigma: float
+    """The noise's overall standard deviation, in the image's units."""
     noise: Noise
+    """The summary of the noise that the steps meet, which is after any prewhitening."""
     units: NoiseUnits
     estimator: LocalEstimator | None = None
     is_gaussian: bool = False
@@ -42,7 +45,10 @@ class NoiseMap:
 
     @classmethod
     def of(cls, channels: slice, found: NoiseFit, is_gaussian: bool) -> "NoiseMap":
-        return cls(channels, found.noise, NoiseUnits(found.stabiliser), found.estimator, is_gaussian)
+        # A prewhitener sums many pixels, and so leaves noise that is nearly Gaussian.
+        is_gaussian |= found.whitened_noise is not None
+        noise = found.whitened_noise or found.noise
+        return cls(channels, found.noise.sigma, noise, found.units, found.estimator, is_gaussian)
 
     @property
     def may_be_skewed(self) -> bool:
@@ -52,6 +58,9 @@ class NoiseMap:
 
     def stabilised(self, image: Image, frame: Frame) -> Stage:
         return self.units.stabilised(image, frame, self.channels)
+
+    def unwhitened(self, image: Image, frame: Frame, noisy: Stage, estimate: Stage) -> Stage:
+        return self.units.unwhitened(image, frame, self.channels, noisy, estimate)
 
     def cells(self, image: Image, frame: Frame) -> Stage:
         """For each cell, the factors on the summary's variance: of luma and of chroma, at each scale."""
@@ -80,7 +89,7 @@ class NoiseMap:
         def describe_cells(region: Region, planes: np.ndarray) -> np.ndarray:
             described = describe(planes[:-1] * np.float32(zoom), planes[-1] > 0, value_statistics, step)
             means = cell_means(planes[:-1, RIM:-RIM, RIM:-RIM], side).mean(axis=0, keepdims=True)
-            described = np.concatenate([described, self.units.stabiliser.granularity(means)])
+            described = np.concatenate([described, self.units.granularity(means)])
             return described[:, *region.inside(whole_blocks(region).coarser(side))]
 
         # A frame of middling size is its own context, so that the others do not sway it.
@@ -165,9 +174,10 @@ class NoiseMap:
             return (np.sqrt(variances) / self.noise.sigma).astype(np.float32)
 
         def deliver(tile: Region, planes: np.ndarray) -> None:
-            result[self.channels, *tile.inside(region)] = planes * self.noise.sigma
+            result[self.channels, *tile.inside(region)] = planes * self.sigma
 
-        source, cells = self.units.with_validity(image, frame, self.channels), self.cells(image, frame)
+        source = NoiseUnits(stabiliser).with_validity(image, frame, self.channels)
+        cells = self.cells(image, frame)
         by_cell = Stage(cells.bounds, deviations, (cells, _means_by_cell(source)), kept=False)
         return tasks(from_cells(by_cell, image.bounds, CELL), region, deliver)
 
@@ -175,6 +185,7 @@ class NoiseMap:
         """How far from a pixel its deviation may read such an image."""
         bounds = image.bounds
         local = holes.REACH + CELL * _step(bounds) * (estimator.REACH + 4) + 2 * BLOCK
+        local += self.units.prewhitener.reach if self.units.prewhitener else 0
         return max(local, *bounds.shape) if self.estimator and max(bounds.shape) <= _LONGEST_ALONE else local
 
 

@@ -1,17 +1,22 @@
 """What is known about an image's noise."""
 
 import os
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from denoise.image.color import OPPONENT_NAMES
+from denoise.image.layout import ChannelAxis, Channels, Layout, as_array
 from denoise.noise import profile
 from denoise.noise.cells import FREQUENCIES
 from denoise.noise.curves import BrightnessCurve
+from denoise.noise.direction import LEAST_ANISOTROPY, anisotropy
+from denoise.noise.periodogram import ring_means, spectrum_of_pure_noise
+from denoise.noise.sampling import take_sample
 from denoise.notices import check_number
 
 UNCLIPPED = -np.inf, np.inf
@@ -61,7 +66,7 @@ class Noise:
         curve, overall = self.curve.normalised(values) if self.curve and values.size else (None, 1)
         return replace(Noise.from_sigma(self.sigma * overall, channels), curve=curve)
 
-    def scaled(self, factor: float) -> "Noise":
+    def scaled(self, factor: float) -> Self:
         """The same noise where all values are `factor` times as large."""
         curve, (low, high) = (
             self.curve and replace(self.curve, levels=self.curve.levels * factor),
@@ -87,6 +92,29 @@ class Noise:
         return np.array([np.interp(logs, np.log(FREQUENCIES), row) for row in self.spectrum]) / 2**scale
 
 
+@dataclass(frozen=True, eq=False)
+class FullSpectrumNoise(Noise):
+    """Noise whose whole 2-D spectrum is known, so that it may have a direction or any coarseness."""
+
+    spectrum_2d: np.ndarray = field(kw_only=True)
+    """As `spectrum`, but (channels, n, n) in the order of `numpy.fft.fft2`. `spectrum` sums it up."""
+
+    @classmethod
+    def of(cls, spectrum_2d: np.ndarray, **others: Any) -> "FullSpectrumNoise":
+        return cls(np.sqrt(ring_means(spectrum_2d**2, FREQUENCIES)), **others, spectrum_2d=spectrum_2d)
+
+    def scaled(self, factor: float) -> Self:
+        return replace(super().scaled(factor), spectrum_2d=self.spectrum_2d * factor)
+
+    @cached_property
+    def sigma(self) -> float:
+        return float(np.hypot.reduce(self.spectrum_2d.ravel()) / np.sqrt(self.spectrum_2d.size))
+
+    @property
+    def is_directional(self) -> bool:
+        return anisotropy((self.spectrum_2d[0] / (self.sigma or 1)) ** 2) > LEAST_ANISOTROPY
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class NoiseModel:
     """An image's noise by channel, frequency and brightness, in the image's own units.
@@ -110,7 +138,24 @@ class NoiseModel:
         """Read a file that `save` or `denoise measure` wrote. Raises ValueError for any other."""
         parts, white = profile.read(Path(path))
         parts = [part | {"curve": part["curve"] and BrightnessCurve(**part["curve"])} for part in parts]
-        return cls(tuple(Noise(**part) for part in parts), white)
+        noises = (FullSpectrumNoise.of(**part) if "spectrum_2d" in part else Noise(**part) for part in parts)
+        return cls(tuple(noises), white)
+
+    @classmethod
+    def from_sample(
+        cls, noise: ArrayLike, *, channel_axis: ChannelAxis = "auto", channels: Channels = "auto",
+        mask: ArrayLike | None = None,
+    ) -> "NoiseModel":  # fmt: skip
+        """The full 2-D spectrum of an array that holds nothing but noise, however coarse or directional.
+
+        Give a dark frame, an empty field, or the difference of two takes divided by √2, in the units of
+        the images to be denoised. Its mean does not count. The other arguments are those of `denoise`.
+        """
+        array = as_array(noise)
+        layout = Layout.of(array, channel_axis, channels)
+        image = layout.image(array, mask)
+        spectra = (spectrum_of_pure_noise([take_sample(image, group, 0)]) for group in layout.groups)
+        return cls(tuple(map(FullSpectrumNoise.of, spectra)), image.white_level)
 
     @classmethod
     def from_sensor(cls, *, gain: float, offset: float = 0.0, read_noise: float = 0.0) -> "NoiseModel":
@@ -171,7 +216,10 @@ class NoiseModel:
             level += f" ({plain_digits(100 * self.sigma / np.ptp(value_range), 2)}% of the range {ends})"
         if is_faint:
             return f"almost no noise, {level}"
-        words = [f"{self.kind} noise", level]
+        is_directional = any(
+            isinstance(part, FullSpectrumNoise) and part.is_directional for part in self.parts
+        )
+        words = [f"{self.kind} noise{' with a direction' * is_directional}", level]
         if len(self.parts) > 1:
             words.append("by channel " + " / ".join(plain_digits(part.sigma) for part in self.parts))
         elif self.parts[0].curve is not None:

@@ -24,7 +24,7 @@ DILATIONS = 1, 2, 4, 1
 TONES = 7
 WIDTH = 48
 """The numbers in a cell's state."""
-TRAITS = "white", "clipped", "developed", "drawn"
+TRAITS = "white", "clipped", "developed", "directional", "drawn"
 """What the estimator also judges: that the noise is white, was cut off at a bound, or went through a camera's
 tone curve; and that the image is a drawing of labels."""
 _CELLS_PER_TASK = 4096

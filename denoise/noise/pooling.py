@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from denoise.noise.curves import BrightnessCurve
-from denoise.noise.model import Noise
+from denoise.noise.model import FullSpectrumNoise, Noise
+from denoise.noise.periodogram import resampled
 
 _MOST_LEVELS = 25
 _GUESS = 1e-3  # the weight of a frame at values that it does not have
@@ -20,6 +21,11 @@ def pooled(noises: Sequence[Noise]) -> Noise:
     # A frame that was not clipped only failed to reach the bound.
     clipped = min(lows[lows > -np.inf], default=-np.inf), max(highs[highs < np.inf], default=np.inf)
     noise = Noise(spectrum, None, clipped, 2 * sum(each.developed for each in noises) > len(noises))
+    powers = [each.spectrum_2d**2 for each in noises if isinstance(each, FullSpectrumNoise)]
+    if len(powers) == len(noises):
+        side = max(each.shape[-1] for each in powers)
+        spectrum_2d = np.sqrt(np.mean([resampled(each, side) for each in powers], axis=0))
+        noise = FullSpectrumNoise.of(spectrum_2d, clipped=noise.clipped, developed=noise.developed)
     if not (curves := [each.curve for each in noises if each.curve]):
         return noise
     levels = np.unique(np.concatenate([curve.levels for curve in curves]))
@@ -39,4 +45,6 @@ def rounded(noise: Noise) -> Noise:
     if curve := noise.curve:
         decimals = 1 - int(np.floor(np.log10(np.diff(curve.levels).min())))
         curve = BrightnessCurve(curve.levels.round(decimals), shorten(curve.gains))
+    if isinstance(noise, FullSpectrumNoise):
+        noise = replace(noise, spectrum_2d=shorten(noise.spectrum_2d))
     return replace(noise, spectrum=shorten(noise.spectrum), curve=curve)

@@ -13,26 +13,30 @@ from denoise.image.color import OPPONENT_NAMES
 from denoise.noise.cells import FREQUENCIES
 from denoise.notices import InputError
 
-VERSION = 1
-_MOST_BYTES = 2**22
+VERSION = 2
+"""Version 2 adds "spectrum_2d". A profile without one is written as version 1, which older releases read."""
+_LARGEST_SPECTRUM = 128
+_MOST_BYTES = 2**25
 _REMEDY = "correct it, or make a profile with: denoise measure IMAGE... -o FILE.json"
 
 
 def to_text(parts: list[dict[str, Any]], white: float | None) -> str:
     """Each part has the fields of a `Noise`, and its curve those of a `BrightnessCurve`."""
+    keys = ["spectrum_2d" if "spectrum_2d" in part else "spectrum" for part in parts]
     entries = [
         {
             "scale": 1,
-            "spectrum": dict(zip(_names(len(part["spectrum"])), part["spectrum"].tolist(), strict=True)),
+            key: dict(zip(_names(len(part[key])), part[key].tolist(), strict=True)),
             "curve": part["curve"] and {name: values.tolist() for name, values in part["curve"].items()},
             "clipped": [float(end) if math.isfinite(end) else None for end in part["clipped"]],
             "developed": bool(part["developed"]),
             "is_sensor": bool(part["is_sensor"]),
         }
-        for part in parts
+        for part, key in zip(parts, keys, strict=True)
     ]
-    text = json.dumps({"version": VERSION, "white": white, "parts": entries}, indent=2, allow_nan=False)
-    return re.sub(r"\[\s+([^]{]*?)\s+]", lambda found: f"[{' '.join(found[1].split())}]", text) + "\n"
+    version = 2 if "spectrum_2d" in keys else 1
+    text = json.dumps({"version": version, "white": white, "parts": entries}, indent=2, allow_nan=False)
+    return re.sub(r"\[\s+([^][{]*?)\s+]", lambda found: f"[{' '.join(found[1].split())}]", text) + "\n"
 
 
 def read(path: Path) -> tuple[list[dict[str, Any]], float | None]:
@@ -45,7 +49,7 @@ def read(path: Path) -> tuple[list[dict[str, Any]], float | None]:
         document = json.loads(content, object_pairs_hook=_without_repeats)
         version = document.get("version") if isinstance(document, dict) else None
         if isinstance(version, int | float) and version > VERSION:
-            problem = f"is a noise profile of version {version:g}, and this release reads {VERSION}"
+            problem = f"is a noise profile of version {version:g}, and this release reads up to {VERSION}"
             raise InputError(path, f": {problem}; upgrade denoise")
         return _parse(document)
     except InputError:
@@ -65,8 +69,8 @@ def _names(channels: int) -> tuple[str, ...]:
 
 def _parse(document: Any) -> tuple[list[dict[str, Any]], float | None]:
     _check_keys(document, "the file", ("version", "white", "parts"))
-    if _number(document["version"], '"version"') != VERSION:
-        raise ValueError(f'"version" must be {VERSION}')
+    if _number(document["version"], '"version"') not in (1, 2):
+        raise ValueError('"version" must be 1 or 2')
     white, parts = document["white"], document["parts"]
     if white is not None and not _number(white, '"white"', lowest=0):
         raise ValueError('"white" must be above 0, or null')
@@ -80,13 +84,10 @@ def _parse(document: Any) -> tuple[list[dict[str, Any]], float | None]:
 
 def _part(entry: Any, place: str) -> dict[str, Any]:
     flags = "developed", "is_sensor"
-    _check_keys(entry, place.removeprefix(" of "), ["spectrum"], ("scale", "curve", "clipped", *flags))
-    rows = entry["spectrum"]
-    colours = rows.keys() & OPPONENT_NAMES if isinstance(rows, dict) else set()
-    names = _names(4 if OPPONENT_NAMES[3] in colours else 3 if colours else 1)
-    _check_keys(rows, f'"spectrum"{place}', names)
-    spectrum = np.array([_numbers(rows[name], f'"{name}"{place}', 0, len(FREQUENCIES)) for name in names])
-    part = {"spectrum": spectrum * _number(entry.get("scale", 1), f'"scale"{place}', lowest=0), "curve": None}
+    key = "spectrum_2d" if isinstance(entry, dict) and "spectrum_2d" in entry else "spectrum"
+    _check_keys(entry, place.removeprefix(" of "), [key], ("scale", "curve", "clipped", *flags))
+    scale = _number(entry.get("scale", 1), f'"scale"{place}', lowest=0)
+    part: dict[str, Any] = {key: scale * _spectrum(entry[key], key, place), "curve": None}
 
     if (curve := entry.get("curve")) is not None:
         _check_keys(curve, f'"curve"{place}', ("levels", "gains"))
@@ -111,6 +112,20 @@ def _part(entry: Any, place: str) -> dict[str, Any]:
         if not isinstance(entry.get(flag, False), bool):
             raise ValueError(f'"{flag}"{place} must be true or false, not {_shown(entry[flag])}')
     return part | {"clipped": (low, high)} | {flag: entry.get(flag, False) for flag in flags}
+
+
+def _spectrum(channels: Any, key: str, place: str) -> np.ndarray:
+    colours = channels.keys() & OPPONENT_NAMES if isinstance(channels, dict) else set()
+    names = _names(4 if OPPONENT_NAMES[3] in colours else 3 if colours else 1)
+    _check_keys(channels, f'"{key}"{place}', names)
+    if key == "spectrum":
+        return np.array([_numbers(channels[name], f'"{name}"{place}', 0, len(FREQUENCIES)) for name in names])
+    sides = {len(rows) if isinstance(rows, list) else 0 for rows in (channels[name] for name in names)}
+    if len(sides) > 1 or not 1 <= (side := sides.pop()) <= _LARGEST_SPECTRUM:
+        raise ValueError(f'"{key}"{place} needs as many rows for each channel, from 1 to {_LARGEST_SPECTRUM}')
+    return np.array(
+        [[_numbers(row, f'a row of "{name}"{place}', 0, side) for row in channels[name]] for name in names]
+    )
 
 
 def _check_keys(entry: Any, name: str, needed: Collection[str], optional: Collection[str] = ()) -> None:

@@ -1,11 +1,12 @@
 """Windows of an image, from which its noise and its dictionary are learned."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 
 from denoise.image.color import PlaneKind
+from denoise.noise.blanks import Blank, find_blanks
 from denoise.noise.cells import CELL, as_cells
 
 
@@ -39,14 +40,24 @@ class Sample:
         )
 
     @cached_property
+    def blanks(self) -> tuple[Blank, ...]:
+        """How to know the areas that have one exact value, and so no noise."""
+        return find_blanks(self.planes, self._cell_values)
+
+    @cached_property
+    def noisy(self) -> np.ndarray:
+        """The valid pixels outside blank areas."""
+        return reduce(np.logical_and, (~each.find(self.planes) for each in self.blanks), self.valid)
+
+    @cached_property
     def cells(self) -> tuple[np.ndarray, np.ndarray]:
-        """The pixels of each whole cell of each channel in a row, and which are valid."""
-        rows, columns = (side - side % CELL for side in self.valid.shape[1:])
-        if not rows * columns:
-            return np.empty((0, CELL**2), self.planes.dtype), np.empty((0, CELL**2), bool)
-        cells = as_cells(self.planes[..., :rows, :columns].reshape(len(self.planes), -1, columns))
-        valid = as_cells(self.valid[:, :rows, :columns].reshape(1, -1, columns))
-        return cells.reshape(-1, CELL**2), np.broadcast_to(valid, cells.shape).reshape(-1, CELL**2)
+        """The pixels of each whole cell of each channel in a row, and which of them are `noisy`."""
+        noisy = np.broadcast_to(_whole_cells(self.noisy[None]), self._cell_values.shape)
+        return self._cell_values.reshape(-1, CELL**2), noisy.reshape(-1, CELL**2)
+
+    @cached_property
+    def _cell_values(self) -> np.ndarray:
+        return _whole_cells(self.planes)
 
     @cached_property
     def some_whole_cells(self) -> np.ndarray:
@@ -57,8 +68,10 @@ class Sample:
     @cached_property
     def contrast(self) -> float:
         """The median range of the cells that have any: a unit that a few wild values cannot move."""
-        for step in len(self.cells[0]) // 1000 | 1, 1:
-            cells, valid = self.cells[0][::step].astype(float), self.cells[1][::step]
+        values = self._cell_values.reshape(-1, CELL**2)
+        known = np.tile(_whole_cells(self.valid[None])[0], (len(self.planes), 1))
+        for step in len(values) // 1000 | 1, 1:
+            cells, valid = values[::step].astype(float), known[::step]
             ranges = cells.max(axis=1, where=valid, initial=-np.inf) - cells.min(
                 axis=1, where=valid, initial=np.inf
             )
@@ -117,3 +130,10 @@ class Sample:
         whole = self.valid[inner].reshape(shape)[:, ::3, :, ::3].all(axis=(2, 4))
         means = blocks[:, whole].mean(axis=(-2, -1), dtype=np.float64)
         return float(np.ptp(np.quantile(means, [0.002, 0.998]))) if means.size else 0.0
+
+
+def _whole_cells(planes: np.ndarray) -> np.ndarray:
+    rows, columns = (side - side % CELL for side in planes.shape[2:])
+    if not rows * columns:
+        return np.empty((len(planes), 0, CELL**2), planes.dtype)
+    return as_cells(planes[..., :rows, :columns].reshape(len(planes), -1, columns))

@@ -4,9 +4,9 @@ from functools import cached_property
 
 import numpy as np
 
+from denoise._kernels.cells import centre_cells
 from denoise.execute.pool import Pool
 from denoise.image import holes
-from denoise.image.color import PlaneKind
 from denoise.noise import estimator, network
 from denoise.noise.cells import (
     BLOCK,
@@ -25,8 +25,6 @@ from denoise.noise.stabiliser import Stabiliser
 
 _PIXELS_PER_TASK = 2**16
 _CELLS_FOR_A_LAW = 3000
-_NORMAL_STEP = 1.19
-"""Of the steps between pixels of white Gaussian noise, 60% are within this many deviations."""
 
 
 class CellStatistics:
@@ -47,21 +45,21 @@ class CellStatistics:
         grid = np.arange(valid.size // CELL**2).reshape(windows, -1, valid.shape[1] // CELL)
         grid = grid[:, : -(-rows // CELL), : -(-columns // CELL)]
         self._described = _described(planes, valid, self.value_statistics, pool)[grid]
-        self.reading = estimator.read(self._described, pool=pool)
+        self.output = estimator.read(self._described, pool=pool)
         places = grid.ravel()
 
-        cells = as_cells(planes)
-        means = np.einsum("cij->ci", cells) / CELL**2
-        cells = cells - means[..., None]
+        cells, means = centre_cells(as_cells(planes))
         spreads = np.einsum("cij,cij->i", cells, cells)[places] / cells[:, 0].size
         means = means[:, places]
         self.means = stabiliser.backward(means)
-        self.varied = (spreads > self.value_statistics.faintest**2) & (
-            as_cells(valid[None])[0].sum(axis=1)[places] > CELL**2 // 4
-        )
+        is_blank = _stacked((sample.valid & ~sample.noisy)[None])
+        self.varied = (spreads > self.value_statistics.faintest**2) & ~as_cells(is_blank)[0].any(axis=1)[
+            places
+        ]
         """The cells that could show noise."""
-        bands = self.reading.variances.reshape(len(spreads), 3, -1)
-        self._spreads, self._cells, self._places = spreads, cells, places
+        self.varied &= as_cells(valid[None])[0].sum(axis=1)[places] > CELL**2 // 4
+        bands = self.output.variances.reshape(len(spreads), 3, -1)
+        self._spreads = spreads
         bands += stabiliser.granularity(means.mean(axis=0))[:, None, None]
         # The difference of a mosaic's greens has the noise of the last colour difference.
         self._bands = bands[:, np.arange(len(planes)).clip(max=2)]
@@ -73,7 +71,7 @@ class CellStatistics:
         return self.varied & (self.variances > self._typical / 40)
 
     def has(self, trait: str, at_odds: float = 0.5) -> bool:
-        odds = self.reading.traits[..., network.TRAITS.index(trait)].ravel()
+        odds = self.output.traits[..., network.TRAITS.index(trait)].ravel()
         weights = self.varied * (1 if trait == "drawn" else self.variances.clip(max=self._typical))
         return bool(np.average(odds, weights=weights) > at_odds)
 
@@ -104,11 +102,6 @@ class CellStatistics:
         chosen = np.flatnonzero(self.varied)
         chosen = chosen[:: len(chosen) // _CELLS_FOR_A_LAW | 1]
         variances = variances[chosen].astype(float)
-        if self.sample.kind is PlaneKind.MOSAIC:
-            # In a mosaic's planes a star is as sharp as noise, but covers few pixels.
-            steps = np.abs(np.diff(self._cells[:, self._places[chosen]]))
-            most = 1.3 * (np.quantile(steps, 0.6, axis=(0, 2)) / _NORMAL_STEP) ** 2
-            np.minimum(variances, most, out=variances, where=most > 0)
         return self.means[:, chosen], variances, weights[chosen]
 
     @cached_property

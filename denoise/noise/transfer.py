@@ -10,7 +10,7 @@ from denoise.image.color import PlaneKind
 from denoise.image.full_scale import possible_factors
 from denoise.image.image import Image
 from denoise.noise.fit import fit_noise
-from denoise.noise.model import Noise, NoiseModel, plain_digits
+from denoise.noise.model import FullSpectrumNoise, Noise, NoiseModel, plain_digits
 from denoise.noise.sample import Sample
 from denoise.noise.sampling import take_sample
 from denoise.notices import InputError, Notice, Option
@@ -21,11 +21,7 @@ _MOST_IN_OTHER_UNITS = 3  # or 14 bits in a 16-bit file would pass for 16
 
 
 def white_level_of(image: Image) -> float | None:
-    """The value of full brightness, where the file or the type tells it."""
-    if image.value_range:
-        return image.value_range[1] if image.value_range[0] == 0 else None
-    dtype = image.values.dtype
-    return int(np.iinfo(dtype).max) if dtype.kind == "u" and dtype.itemsize <= 2 else None
+    return image.white_level
 
 
 def transfer(
@@ -92,7 +88,9 @@ def _transfer_part(
     is_same = white_level == measured_level
     factors = [1.0] if is_same else [*possible_factors(white_level, measured_level), 1.0]
     stated = white_level / measured_level if white_level and measured_level else None
-    found = fit_noise(sample, pool) if noise.sigma else None
+    # Noise may be declared by a sample just because it is too coarse for the estimator to see.
+    is_beyond_checking = isinstance(noise, FullSpectrumNoise) and (stated or not measured_level)
+    found = fit_noise(sample, pool) if noise.sigma and not is_beyond_checking else None
     if found is None or found.is_drawing or not found.noise.sigma:
         return _within(noise.scaled(stated or 1), sample), []
 

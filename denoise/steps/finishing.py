@@ -8,6 +8,7 @@ from denoise.image.color import from_opponent, to_opponent
 from denoise.image.image import Image
 from denoise.image.region import Region
 from denoise.image.runs import Frame
+from denoise.noise.blanks import BLANK_REACH, Blank
 from denoise.noise.sample import Sample
 from denoise.noise.units import NoiseUnits
 from denoise.notices import Notice, Option
@@ -34,6 +35,7 @@ class Finishing:
     channels: slice
     units: NoiseUnits
     saturation_levels: tuple[float, float]
+    blanks: tuple[Blank, ...]
     strengths: np.ndarray
     rician_sigma: float | None
     """If the pixels are magnitudes: the standard deviation of the complex noise."""
@@ -43,6 +45,7 @@ class Finishing:
     ) -> None:
         """Put the `planes` of one `tile` into `result`, which is a copy of the frame's `region`."""
         noisy, valid = self.units.read(image, frame, self.channels, tile)
+        valid = valid & ~self.blank_in(image, frame, tile, noisy)
         values = self.units.to_pixels(planes)
         keep_within(values, noisy, self.saturation_levels)
         if self.rician_sigma is not None:
@@ -54,6 +57,14 @@ class Finishing:
         wanted = tile.clip(region)
         part = wanted.inside(tile)
         image.store(values[:, *part], valid[part], result[:, *wanted.inside(region)], self.channels)
+
+    def blank_in(self, image: Image, frame: Frame, tile: Region, noisy: np.ndarray) -> np.ndarray:
+        """Flags at the tile's pixels that lie in an area without noise. `noisy` are the tile's planes."""
+        found, around = np.zeros(tile.shape, bool), tile.grow(BLANK_REACH).clip(image.bounds)
+        for blank in self.blanks:
+            if blank.matches(noisy).any():
+                found |= blank.find(image.read(frame, self.channels, around)[0])[tile.inside(around)]
+        return found
 
 
 def needs_dither(sample: Sample) -> bool:

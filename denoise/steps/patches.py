@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from denoise._kernels.wiener import filter_groups
+from denoise.image.holes import all_within
 from denoise.image.region import Region
 from denoise.presets import Round
 from denoise.steps.matching import match
@@ -71,16 +72,5 @@ def valid_corners(valid: np.ndarray, size: int) -> np.ndarray:
     """The corners of the patches that hold only valid pixels, in windows stacked one above the other."""
     whole = np.zeros_like(valid)
     if min(valid.shape[1:]) >= size:
-        whole[:, : 1 - size, : 1 - size] = _all_within(valid, size)
+        whole[:, : 1 - size, : 1 - size] = all_within(valid, (size, size))
     return np.flatnonzero(whole).astype(np.int32)
-
-
-def _all_within(flags: np.ndarray, size: int) -> np.ndarray:
-    """Whether the size×size square whose top left corner is at each position is true throughout."""
-    for _ in range(2):
-        covered = 1
-        while covered < size:
-            step = min(covered, size - covered)
-            flags, covered = flags[..., :-step] & flags[..., step:], covered + step
-        flags = flags.swapaxes(-1, -2)
-    return flags

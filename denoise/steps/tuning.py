@@ -1,5 +1,6 @@
 """From a preset, the noise and the user's strengths to the numbers that the steps work with."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,7 +9,7 @@ from denoise.image.color import PlaneKind
 from denoise.noise.model import Noise
 from denoise.noise.sample import Sample
 from denoise.options import Options
-from denoise.presets import Case, Preset, Recipe
+from denoise.presets import MAX_SCALES, Case, Preset, Recipe
 from denoise.sparse.omp import Stop
 
 _WHITE_CASES: dict[PlaneKind, Case] = {
@@ -39,6 +40,11 @@ class Tuning:
             inertia, iterations = _INERTIA_FOR_GRAIN * preset.inertia, -(-preset.iterations // 2)
             preset = replace(preset, inertia=inertia, iterations=iterations)
         return cls(noise, sample.kind, level, strengths, preset, preset.recipe(case, level))
+
+    def for_coarse_noise(self, gain: float) -> "Tuning":
+        """For prewhitened noise whose lowest frequencies have this gain. What is left of them grows by it."""
+        scales = min(self.recipe.scales + int(math.log2(gain)), MAX_SCALES)
+        return replace(self, recipe=self.recipe._replace(scales=scales)) if self.recipe.rounds else self
 
     @property
     def channels(self) -> int:

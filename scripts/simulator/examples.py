@@ -8,24 +8,28 @@ from scipy.ndimage import gaussian_filter
 from denoise.image.color import to_opponent
 from denoise.image.holes import fill
 from denoise.noise.cells import BAND_RINGS, RIM, ValueStatistics, describe, ring_energies
+from denoise.noise.direction import anisotropy
 from denoise.noise.network import TRAITS
-from simulator import instruments, scenes
-from simulator.cameras import photograph
-from simulator.tools import SIDE, Chance, Shot, region, smooth_field
+from denoise.noise.periodogram import periodograms
+from simulator import cameras, instruments, scenes
+from simulator.shots import set_up
+from simulator.tools import SIDE, Chance, Grain, Shot, blur, region, smooth_field
 
-_EVERYDAY = {scenes.photo: 18, scenes.textured_photo: 2, scenes.smooth: 1, scenes.page: 1}
-_ANYTHING = {scenes.photo: 10, scenes.textured_photo: 4, scenes.smooth: 2, scenes.page: 2, scenes.specimen: 2}
-_SCIENTIFIC = {scenes.photo: 5, scenes.textured_photo: 1, scenes.smooth: 1, scenes.specimen: 6}
-_RECORDERS = {
-    # How often it is used, how often in colour, and what it looks at.
-    photograph: (36, 1, _EVERYDAY),
-    instruments.flawless: (9, 0.65, _ANYTHING),
-    instruments.white_noise: (25, 0.3, _ANYTHING | {scenes.textured_photo: 9}),
-    instruments.grainy: (7, 0.5, _ANYTHING),
-    instruments.enlarged: (2.5, 0.5, _EVERYDAY),
-    instruments.photon_counter: (13, 0.15, _SCIENTIFIC),
-    instruments.speckled: (6, 0.4, _SCIENTIFIC | {scenes.photo: 12}),
-    instruments.magnitudes: (1.5, 0, _SCIENTIFIC),
+_SHARES = {
+    cameras.photograph: 29,
+    cameras.sharp_photograph: 9,
+    cameras.raw_mosaic: 2,
+    instruments.flawless: 9,
+    instruments.white_noise: 20,
+    instruments.grainy: 6,
+    instruments.compressed_grain: 4,
+    instruments.scanned_print: 3.5,
+    instruments.smeared: 3.5,
+    instruments.tomogram: 1.5,
+    instruments.resampled: 3,
+    instruments.photon_counter: 11,
+    instruments.speckled: 4.5,
+    instruments.magnitudes: 2.5,
 }
 _WIDTHS = [5, 4, 4, 2.2, 2.2, 1.2, 1.1, 1, 1, 1]
 """Over how many cells each band's true energy is averaged."""
@@ -44,14 +48,17 @@ class Example(NamedTuple):
 
 
 def example(seed: int, photos: scenes.Photos) -> Example:
-    chance = Chance(seed)
+    chance = Chance(seed, 5)
     shot, noise = _shoot(seed, chance, photos)
-    pixels = shot.pixels.astype(np.float64)
+    pixels, noise = shot.pixels[..., :3].astype(np.float64), noise[..., :3]
+    traits, is_judged = _traits(shot, pixels, noise), np.ones((SIDE, SIDE, 1), bool)
     if pixels.shape[2] == 1 and (toning := Chance(seed, 4)).happens(0.1):  # Sepia, or a dye's false colour.
         tint = toning.uniform(toning.pick({0.1: 1, 0.5: 2, 1: 1}), 1, 3)
         pixels, noise = pixels * tint if (pixels % 1).any() else np.rint(pixels * tint), noise * tint
-    if chance.happens(0.08) and "drawn" not in shot.traits:
+    if chance.happens(0.06) and "drawn" not in shot.traits:
         pixels, noise = _with_quiet_part(pixels, noise, chance, photos)
+    elif chance.happens(0.07 if shot.white else 0.14) and "drawn" not in shot.traits:
+        pixels, is_judged = _with_blank_part(pixels, chance)
     valid = _valid_pixels(chance)
 
     centre, unit = np.median(pixels[::5, ::5]), max(np.ptp(pixels[::5, ::5]), 1e-9) / 1000
@@ -71,30 +78,31 @@ def example(seed: int, photos: scenes.Photos) -> Example:
             energies[:, band] = gaussian_filter(energies[:, band], width, axes=(1, 2), truncate=2.5)
         logs = np.full((3, *energies.shape[1:]), np.nan, np.float16)
         logs[: len(image)] = np.log(energies + value_statistics.faintest**2) - level
+        logs[..., ~is_judged[RIM + 4 : -RIM : 8, RIM + 4 : -RIM : 8, 0]] = np.nan
         return logs.reshape(-1, *logs.shape[2:])
 
-    traits = np.array([trait in shot.traits for trait in TRAITS], np.float32)
-    piles = max(np.mean(pixels == pixels.min()), np.mean(pixels == pixels.max()))
-    traits[TRAITS.index("clipped")] *= 1 if piles > 0.002 else np.nan
-    if not noise.any():
-        traits[: TRAITS.index("drawn")] = np.nan
     return Example(np.float16(features), level.copy(), tone.copy(), relative(noise), relative(planes), traits)
+
+
+def _traits(shot: Shot, pixels: np.ndarray, noise: np.ndarray) -> np.ndarray:
+    traits = {name: np.nan if name in shot.unknown else float(name in shot.traits) for name in TRAITS}
+    if max(np.mean(pixels == pixels.min()), np.mean(pixels == pixels.max())) <= 0.002:
+        traits["clipped"] = np.nan
+    if not noise.any():
+        return np.float32(list((traits | dict.fromkeys(("white", "clipped", "developed"), np.nan)).values()))
+    luma = noise.mean(axis=2)[None]
+    strength = anisotropy(periodograms(luma, np.ones(luma.shape, bool), 16)[0].mean(axis=0))
+    traits["directional"] = 1 if strength > 0.1 else 0 if strength < 0.03 else np.nan
+    return np.float32(list(traits.values()))
 
 
 def _shoot(seed: int, chance: Chance, photos: scenes.Photos) -> tuple[Shot, np.ndarray]:
     """A shot, and noise like its own: what differs when the same shot is taken again."""
-    if chance.happens(0.035):
+    if chance.happens(0.03):
         drawing = scenes.labels(chance, SIDE, photos)
         return Shot(drawing, chance.pick({255: 1, None: 1}), frozenset({"drawn"})), np.zeros_like(drawing)
-    record = chance.pick({recorder: weight for recorder, (weight, _, _) in _RECORDERS.items()})
-    _, in_colour, subjects = _RECORDERS[record]
-    subject = chance.pick(subjects)
-    scene = subject(chance, SIDE, photos).astype(np.float32)
-    if record is photograph and subject is scenes.photo and chance.happens(0.75):  # A lens is not that sharp.
-        scene = scenes.photo(chance, SIDE, photos, zoom=chance.scale(1.5, 4))
-    if not chance.happens(in_colour):
-        scene = scene.mean(axis=2, keepdims=True)
-    shots = [record(scene, Chance(seed, 1), Chance(seed, take)) for take in (2, 3)]
+    take = set_up(seed, photos, _SHARES)
+    shots = [take(Grain(seed, number)) for number in (2, 3)]
     first, second = (np.float64(shot.pixels if shot.unclipped is None else shot.unclipped) for shot in shots)
     noise = (first - second) / np.sqrt(2)
     if shots[0].uncompressed is not None:
@@ -113,13 +121,22 @@ def _with_quiet_part(
         else chance.pick({0: 1, 1: 1, chance.random(): 2})
     )
     faint = (
-        noise.std() * chance.pick({0: 1, chance.scale(0.03, 0.3): 1}) * chance.standard_normal(pixels.shape)
+        noise.std()
+        * chance.pick({0: float(np.ndim(part) > 0), chance.scale(0.03, 0.3): 1})
+        * chance.standard_normal(pixels.shape)
     )
     part = (low + (high - low) * part + faint).clip(low, high)
     where = region(chance, SIDE)
     return np.where(where, part if (pixels % 1).any() else np.rint(part), pixels), np.where(
         where, faint, noise
     )
+
+
+def _with_blank_part(pixels: np.ndarray, chance: Chance) -> tuple[np.ndarray, np.ndarray]:
+    """Mask a part with one exact value. The estimator is to see past it, so its middle is not judged."""
+    value = chance.pick({0.0: 4, float(pixels.min()): 1, float(pixels.max()): 1, float(np.median(pixels)): 2})
+    where = region(chance, SIDE)
+    return np.where(where, value, pixels), blur(np.float32(~where), 3) > 0.05
 
 
 def _valid_pixels(chance: Chance) -> np.ndarray:

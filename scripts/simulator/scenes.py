@@ -6,7 +6,17 @@ import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from simulator.tools import Chance, blur, coloured_field, resize, smooth_field, standardised
+from simulator.tools import (
+    Chance,
+    blur,
+    coloured_field,
+    convolved,
+    region,
+    resize,
+    smooth_field,
+    standardised,
+    streak,
+)
 
 Photos = Sequence[tuple[np.ndarray, np.ndarray]]
 """Each picture as it is, and without the faint noise that it still has. Both span 0..255."""
@@ -27,9 +37,60 @@ def photo(chance: Chance, side: int, photos: Photos, zoom: float | None = None) 
     scene = resize(scene, (side, side), shrink if zoom < 1 else cv2.INTER_LANCZOS4)
     if chance.happens(0.2):
         scene = scene[..., chance.permutation(3)]
+    if chance.happens(0.12):  # Coloured light, as on a stage or under an aurora.
+        scene = scene * chance.permutation([1, chance.uniform(0.3, 1), chance.uniform(0.05, 0.6)]).astype(
+            np.float32
+        )
     if chance.happens(0.2):
         scene = scene + chance.uniform(0.2, 1) * (scene - blur(scene, chance.uniform(0.6, 1.5)))
     return scene.clip(0, 1) ** chance.scale(0.75, 1.4)
+
+
+def busy_photo(chance: Chance, side: int, photos: Photos) -> np.ndarray:
+    """The most detailed of a few sharp crops: foliage, gravel, water or fur, with little that is flat."""
+    crops = [photo(chance, side, photos, chance.pick({1.0: 3, chance.scale(0.4, 1): 2})) for _ in range(4)]
+    return max(crops, key=lambda crop: np.quantile(np.abs(np.diff(crop[::3, :, 1])), 0.4))
+
+
+def soft_photo(chance: Chance, side: int, photos: Photos) -> np.ndarray:
+    """As through a lens that is less sharp than the sensor behind it."""
+    return photo(chance, side, photos, chance.scale(1.5, 4))
+
+
+def streaked(chance: Chance, side: int, photos: Photos) -> np.ndarray:
+    """Wood, hair, brushed metal or rain over much or all of the picture. None of it is directional noise."""
+    base, kind = photo(chance, side, photos), chance.pick({_wood: 3, _hairs: 2, _rain: 2})
+    if kind is _rain:
+        return (base + chance.scale(0.06, 0.5) * _rain(chance, side) * (1 - base)).clip(0, 1)
+    base = blur(base, chance.scale(2, 60))
+    contrast = chance.scale(0.04, 0.35) * np.exp(chance.uniform(0, 0.4) * smooth_field(chance, side, 15))
+    if chance.happens(0.4):
+        contrast = contrast * ~region(chance, side)
+    return (base * np.exp(contrast * standardised(kind(chance, side)))).clip(0, 1)
+
+
+def _wood(chance: Chance, side: int) -> np.ndarray:
+    """Long fibres and growth rings, which bend a little."""
+    fibres = blur(chance.gaussian((2 * side, 2 * side, 1)), chance.scale(4, 40), chance.scale(0.5, 2))
+    rows, columns = np.indices((side, side), np.float32) - side / 2
+    angle = chance.pick({0: 1, np.pi / 2: 1, chance.uniform(0, np.pi): 2})
+    across = rows * np.cos(angle) - columns * np.sin(angle)
+    across += chance.scale(0.3, 8) * smooth_field(chance, side, chance.scale(15, 50))[..., 0]
+    along = rows * np.sin(angle) + columns * np.cos(angle)
+    fibres = cv2.remap(
+        standardised(fibres), np.float32(along + side), np.float32(across + side), cv2.INTER_CUBIC
+    )
+    rings = (across / chance.scale(4, 30) % 1) ** chance.scale(1, 4)
+    pattern = standardised(
+        fibres + chance.pick({0: 1, chance.scale(1, 8): 2}) * blur(np.float32(rings), 0.7)[..., 0]
+    )
+    return (pattern if chance.happens(0.5) else -np.exp(pattern / 2))[..., None]
+
+
+def _rain(chance: Chance, side: int) -> np.ndarray:
+    drops = (chance.random((side, side, 1)) < chance.scale(0.002, 0.03)) * chance.random((side, side, 1))
+    kernel = streak(np.pi / 2 + chance.normal(0, 0.35), np.hanning(int(chance.scale(8, 40))))
+    return blur(convolved(np.float32(drops), kernel), chance.scale(0.3, 0.9)).clip(0, 1)
 
 
 def textured_photo(chance: Chance, side: int, photos: Photos) -> np.ndarray:
@@ -126,12 +187,12 @@ def smooth(chance: Chance, side: int, photos: Photos) -> np.ndarray:
 
 def specimen(chance: Chance, side: int, photos: Photos) -> np.ndarray:
     """Things that glow in the dark: stars, cells and filaments."""
-    light = np.zeros((side, side, 1), np.float32)
+    light = np.zeros((side, side, 3), np.float32)
     if chance.happens(0.6):
         count, width = int(chance.scale(3, 800)), chance.scale(0.7, 3)
-        light[*chance.integers(0, side, (2, count)), 0] = chance.lognormal(
-            -2.5, chance.uniform(0.1, 1.3), count
-        )
+        fluxes = chance.lognormal(-2.5, chance.uniform(0.1, 1.3), (count, 1))
+        warmth = chance.uniform(0, 0.6) * chance.uniform(-1, 1, (count, 1))
+        light[*chance.integers(0, side, (2, count))] = fluxes * np.exp(warmth * [1, 0, -1])
         light = blur(light, width) * 6 * width**2
     if chance.happens(0.7) or not light.any():
         outline = smooth_field(chance, side, chance.scale(4, 30)) - chance.uniform(-1, 1.2)

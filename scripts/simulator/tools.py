@@ -30,6 +30,28 @@ class Chance(np.random.Generator):
         return self.standard_normal(shape, np.float32)
 
 
+class Grain(Chance):
+    """Draws the noise of one take. Everything else about a shot comes from its `Chance`."""
+
+    is_real = True
+    """Whether the take is rounded and compressed, as a real file is."""
+
+
+class NoGrain(Grain):
+    """Gives every draw its expected value, and so the take that a denoiser should aim for."""
+
+    is_real = False
+
+    def gaussian(self, shape: tuple[int, ...]) -> np.ndarray:
+        return np.zeros(shape, np.float32)
+
+    def poisson(self, mean: np.ndarray) -> np.ndarray:
+        return mean
+
+    def gamma(self, shape: np.ndarray, scale: float, size: tuple[int, ...] | None = None) -> np.ndarray:
+        return np.broadcast_to(shape * scale, size or np.shape(shape))
+
+
 class Shot(NamedTuple):
     pixels: np.ndarray
     white: float | None = None
@@ -40,6 +62,8 @@ class Shot(NamedTuple):
     """Where plain noise was clipped, the estimator is to find its level before that."""
     uncompressed: np.ndarray | None = None
     """In a noisy photo, what compression changed looks like noise and counts as such."""
+    unknown: frozenset[str] = frozenset()
+    """Traits that it has in part, so that neither answer is wrong."""
 
 
 def like(result: np.ndarray) -> np.ndarray:
@@ -76,15 +100,34 @@ def coloured_field(chance: Chance, amplitudes: np.ndarray) -> np.ndarray:
 
 
 def region(chance: Chance, side: int) -> np.ndarray:
-    """Flags for a strip, or a frame around the picture."""
+    """Flags for a strip, or for what lies around a rectangle, a disc or a blob."""
     rows, columns = np.indices((side, side))[..., None]
-    kind = chance.pick({"strip": 3, "half": 2, "frame": 2})
+    kind = chance.pick({"strip": 3, "half": 2, "frame": 2, "disc": 2, "blob": 2})
+    if kind == "disc":
+        return np.hypot(rows - side / 2, columns - side / 2) > side * chance.uniform(0.25, 0.6)
+    if kind == "blob":
+        return smooth_field(chance, side, chance.scale(12, 40)) > chance.uniform(-0.7, 0.8)
     if kind == "frame":
         return np.maximum(abs(rows - side / 2), abs(columns - side / 2)) > side * chance.uniform(0.25, 0.45)
     before = (rows if chance.happens(0.5) else columns) < side * (
         0.5 if kind == "half" else chance.uniform(0.15, 0.85)
     )
     return before if chance.happens(0.5) else ~before
+
+
+def streak(angle: float, weights: np.ndarray) -> np.ndarray:
+    """A kernel that spreads a pixel along a line, with one of `weights` at each step."""
+    steps, reach = np.arange(len(weights)) - len(weights) // 2, len(weights) // 2 + 1
+    places = reach + np.outer([np.sin(angle), np.cos(angle)], steps) / max(
+        abs(np.sin(angle)), abs(np.cos(angle))
+    )
+    kernel = np.zeros((2 * reach + 1,) * 2, np.float32)
+    np.add.at(kernel, tuple(np.rint(places).astype(int)), weights)
+    return kernel
+
+
+def convolved(image: np.ndarray, kernel: np.ndarray) -> np.ndarray:
+    return like(cv2.filter2D(image, -1, np.atleast_2d(kernel).astype(np.float32)))
 
 
 def to_linear(image: np.ndarray) -> np.ndarray:
