@@ -14,6 +14,7 @@ from denoise.sparse.dictionary import Dictionary
 from denoise.sparse.ksvd import Iteration
 from denoise.steps.bias import Biases, correct_biases
 from denoise.steps.coding import PatchCoder, code_patches
+from denoise.steps.detail import restore_detail
 from denoise.steps.finishing import Finishing
 from denoise.steps.frames import Frames, SingleFrame
 from denoise.steps.groups import refine_groups
@@ -34,25 +35,26 @@ class Pipeline:
 
     def stages(self, image: Image, run: Run) -> Stage:
         """The steps in their order, for the frames that a run writes. Nothing is computed yet."""
-        frames = self._stabilised(image, run)
+        frames = self.stabilised(image, run)
         results = []
         for frame, denoised in zip(
-            run.frames[run.written], frames.split(self._estimate(frames)), strict=True
+            run.frames[run.written], frames.split(self.estimate(frames)), strict=True
         ):
-            estimate = correct_biases(frames, denoised, self.biases)
+            detailed = denoised._replace(estimate=restore_detail(denoised, self.tuning))
+            estimate = correct_biases(frames, detailed, self.biases)
             results.append(self.noise_map.unwhitened(image, frame, denoised.noisy, estimate))
         return as_frames(results)
 
-    def _estimate(self, frames: Frames) -> Stage:
+    def estimate(self, frames: Frames) -> Stage:
         estimate = code_patches(frames, self.coders[frames.scale])
         frames = frames.without_spots(estimate)
         for round_index in range(len(self.tuning.recipe.rounds)):
             estimate = refine_groups(frames, estimate, round_index)
         if frames.scale + 1 < self.tuning.recipe.scales:
-            estimate = merge_scales(estimate, self._estimate(frames.halved()))
+            estimate = merge_scales(estimate, self.estimate(frames.halved()))
         return estimate
 
-    def _stabilised(self, image: Image, run: Run) -> Frames:
+    def stabilised(self, image: Image, run: Run) -> Frames:
         """The run's frames after variance stabilisation, with the noise's strength at each place."""
         noisy = [self.noise_map.stabilised(image, frame) for frame in run.frames]
         cells = [self.noise_map.cells_as_mended(image, frame) for frame in run.frames]

@@ -139,6 +139,8 @@ class Preset:
     """The most atoms that OMP gives one patch."""
     fidelity: float = 0.0
     """When coded patches are averaged, the noisy pixel weighs this much, divided by the noise level."""
+    detail: float = 1.0
+    """The share of the detail step's correction that is made. 0 leaves the step out."""
     corrects_bias: bool = True
     """Whether to end by correcting biases, such as the flux that averaging takes from small peaks."""
     unexplained: float = 2.0
@@ -172,6 +174,7 @@ class Preset:
             "iterations, inertia and fidelity must be 0 or more",
         )
         _require(self.update in get_args(Update), f"update must be one of {get_args(Update)}")
+        _require(0 <= self.detail <= 1, "detail must be from 0 to 1")
         _require(self.peak_curvature > 0, "peak_curvature must be above 0")
         self._check_recipes()
         self._check_tubes()
@@ -240,7 +243,7 @@ ANY = math.inf
 PRESETS: Mapping[str, Preset] = MappingProxyType({
     # Elad and Aharon (2006).
     "paper": Preset(iterations=10, training_patches=62_001, update="svd", fidelity=30, corrects_bias=False,
-                    recipes=(
+                    detail=0, recipes=(
         Recipe("grey",   ANY, 8, 1, 1.15, 0, 1, ()),
         Recipe("color",  ANY, 8, 1, 1.15, 0, 1, ()),
         Recipe("camera", ANY, 8, 1, 1.15, 0, 1, (), 0.5),

@@ -7,25 +7,20 @@ Delete that folder after changing the simulator or the features.
 """
 
 import argparse
-from concurrent.futures import ProcessPoolExecutor
-from functools import cache, partial
-from pathlib import Path
 
-import cv2
 import numpy as np
 import torch
-from common import ROOT, parser, read
+from common import ROOT
 from simulator.examples import Example, example
-from simulator.scenes import Photos
 from torch import Tensor, nn
 from torch.nn import functional
+from training import Fields, draw, fit_parser, simulate, train
 
-from denoise import denoise
 from denoise.noise.network import DILATIONS, TONES, TRAITS, WIDTH, run
 
 WEIGHTS = ROOT / "denoise" / "noise" / "network.npz"
 
-SHARD, BATCH = 500, 16
+BATCH = 16
 
 
 class Network(nn.Module):
@@ -110,108 +105,34 @@ def loss_of(network: Network, batch: Example) -> Tensor:
     return spectrum + (guesses * ~traits.isnan() * torch.tensor([0.1, 0.1, 0.1, 0.25, 0.5])).mean()
 
 
-@cache
-def photos(folder: Path, cleaned: Path) -> Photos:
-    return [
-        (read(path)[..., :3], np.load(cleaned / f"{path.stem}.npy")) for path in sorted(folder.glob("*.webp"))
-    ]
-
-
-def clean(path: Path, cleaned: Path) -> None:
-    if not (target := cleaned / f"{path.stem}.npy").exists():
-        picture = read(path)[..., :3]
-        # With σ given and values that pile up nowhere, denoising needs no estimator.
-        picture = picture + np.random.default_rng(0).uniform(-0.01, 0.01, picture.shape)
-        np.save(
-            target.with_suffix(".part.npy"),
-            denoise(picture, sigma=2.5, preset="fast", workers=1, dtype=np.float16),
-        )
-        target.with_suffix(".part.npy").replace(target)
-
-
-def simulate(folder: Path, path: Path) -> Path:
-    if not path.exists():
-        cv2.setNumThreads(1)
-        first = int(path.stem) * SHARD
-        examples = [example(seed, photos(folder, path.parent)) for seed in range(first, first + SHARD)]
-        fields = (np.array(field) for field in zip(*examples, strict=True))
-        np.savez(
-            path.with_suffix(".part.npz"),
-            *(np.moveaxis(f, 1, -1).copy() if f.ndim == 4 else f for f in fields),
-        )
-        path.with_suffix(".part.npz").replace(path)
-    return path
-
-
-def draw(shards: list[Example], random: np.random.Generator) -> Example:
-    """A batch. A large image is sampled in windows, so some batches are cut into four."""
-    picks = zip(random.integers(len(shards), size=BATCH), random.integers(SHARD, size=BATCH), strict=True)
-    *maps, traits = map(
-        np.array, zip(*([field[row] for field in shards[shard]] for shard, row in picks), strict=True)
-    )
+def as_batch(examples: list[Fields], random: np.random.Generator) -> Example:
+    """A large image is sampled in windows, so some batches are cut into four."""
+    *maps, traits = map(np.array, zip(*examples, strict=True))
     cuts = 2 if random.random() < 0.25 else 1
     mirrored = [2, 3] if random.random() < 0.5 else []  # Half a turn keeps each cell's direction.
 
     def in_windows(array: np.ndarray) -> Tensor:
         side, rest = array.shape[1] // cuts, array.shape[3:]
-        windows = torch.from_numpy(array).view(BATCH, cuts, side, cuts, side, *rest).transpose(2, 3)
-        return windows.reshape(BATCH, cuts**2, side, side, *rest).flip(mirrored).float()
+        windows = torch.from_numpy(array).view(len(array), cuts, side, cuts, side, *rest).transpose(2, 3)
+        return windows.reshape(len(array), cuts**2, side, side, *rest).flip(mirrored).float()
 
     return Example(*map(in_windows, maps), torch.from_numpy(traits))
 
 
-def train(shards: list[Example], steps: int, checkpoint: Path) -> Network:
-    torch.manual_seed(0)
-    network = Network(shards[0].features.shape[-1], shards[0].noise.shape[-1] + len(TRAITS))
-    matrices = [weight for weight in network.parameters() if weight.ndim == 2 and min(weight.shape) >= WIDTH]
-    others = [weight for weight in network.parameters() if all(weight is not each for each in matrices)]
-    optimisers = [
-        torch.optim.Muon(matrices, weight_decay=0.02),
-        torch.optim.AdamW(others, betas=(0.9, 0.98), fused=True),
-    ]
-    parts, done, losses = [network, *optimisers], 0, []
-    if checkpoint.exists():
-        done, *states = torch.load(checkpoint)
-        for part, state in zip(parts, states, strict=True):
-            part.load_state_dict(state)
-    for step in range(done, steps):
-        pace = min((step + 1) / 100, 1, 0.01 + (1 - step / steps) / 0.7)
-        for optimiser, rate in zip(optimisers, (0.008, 0.002), strict=True):
-            optimiser.param_groups[0]["lr"] = rate * pace
-        loss = loss_of(network, draw(shards[1:], np.random.default_rng(step)))
-        network.zero_grad()
-        loss.backward()
-        nn.utils.clip_grad_norm_(network.parameters(), 1)
-        for optimiser in optimisers:
-            optimiser.step()
-        losses.append(loss.item())
-        if (step + 1) % 500 == 0:
-            with torch.no_grad():
-                unseen = np.mean(
-                    [loss_of(network, draw(shards[:1], np.random.default_rng(seed))) for seed in range(20)]
-                )
-            print(
-                f"step {step + 1}: loss {np.mean(losses[-500:]):.4f}, on unseen examples {unseen:.4f}",
-                flush=True,
-            )
-            torch.save([step + 1, *(part.state_dict() for part in parts)], checkpoint.with_suffix(".part"))
-            checkpoint.with_suffix(".part").replace(checkpoint)
-    return network
-
-
 def main(options: argparse.Namespace) -> None:
-    options.cache.mkdir(parents=True, exist_ok=True)
-    paths = [options.cache / f"{index}.npz" for index in range(options.examples // SHARD)]
-    with ProcessPoolExecutor(options.workers) as pool:
-        list(pool.map(partial(clean, cleaned=options.cache), (options.data / "training").glob("*.webp")))
-        shards = [
-            Example(*np.load(path).values())
-            for path in pool.map(partial(simulate, options.data / "training"), paths)
-        ]
+    shards = simulate(example, options, options.cache)
+    torch.manual_seed(0)
     torch.set_num_threads(options.workers)
-    network = train(shards, options.steps, options.cache / f"checkpoint-{options.steps}.pt")
-    np.savez(WEIGHTS, **{name: weight.numpy().T for name, weight in network.state_dict().items()})
-    check_the_package_agrees(network, draw(shards[:1], np.random.default_rng(0)))
+    network = Network(shards[0][0].shape[-1], shards[0][3].shape[-1] + len(TRAITS))
+    matrices = [weight for weight in network.parameters() if weight.ndim == 2 and min(weight.shape) >= WIDTH]
+
+    def loss_on(some: list[Fields], random: np.random.Generator) -> Tensor:
+        return loss_of(network, as_batch(draw(some, BATCH, random), random))
+
+    train(network, matrices, loss_on, shards, options.steps, options.cache / f"checkpoint-{options.steps}.pt")
+    np.savez(WEIGHTS, **{name: np.float16(weight.numpy().T) for name, weight in network.state_dict().items()})
+    random = np.random.default_rng(0)
+    check_the_package_agrees(network, as_batch(draw(shards[:1], 1, random), random))
 
 
 def check_the_package_agrees(network: Network, batch: Example) -> None:
@@ -219,13 +140,8 @@ def check_the_package_agrees(network: Network, batch: Example) -> None:
         level, outputs = network(batch.features[:1], batch.level[:1], batch.tone[:1])
     cells = torch.cat([batch.features[0], batch.level[0, ..., None], batch.tone[0, ..., None]], -1)
     found = run(cells.numpy())[0]
-    np.testing.assert_allclose(found.ravel(), (level + 2 * outputs[..., : -len(TRAITS)]).ravel(), atol=1e-2)
+    np.testing.assert_allclose(found.ravel(), (level + 2 * outputs[..., : -len(TRAITS)]).ravel(), atol=3e-2)
 
 
 if __name__ == "__main__":
-    arguments = parser(__doc__)
-    arguments.add_argument("--examples", type=int, default=64_000)
-    arguments.add_argument("--steps", type=int, default=45_000)
-    arguments.add_argument("--workers", type=int, default=2)
-    arguments.add_argument("--cache", type=Path, default=ROOT / ".cache" / "estimator")
-    main(arguments.parse_args())
+    main(fit_parser(__doc__, "estimator", examples=64_000, steps=45_000).parse_args())

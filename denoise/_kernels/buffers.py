@@ -11,6 +11,7 @@ The Python function beside each kernel sees to this, so that the denoiser's step
 """
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -27,7 +28,13 @@ def padded(length: int) -> int:
 def zeros(shape: tuple[int, ...], dtype: DTypeLike = np.float32) -> np.ndarray:
     """Allocate an array that starts on a cache line and has a vector of slack behind it."""
     size = math.prod(shape)
-    return _allocate(size + LANES, dtype)[:size].reshape(shape)
+    return _allocate(size + LANES, dtype, np.zeros)[:size].reshape(shape)
+
+
+def empty(shape: tuple[int, ...]) -> np.ndarray:
+    """As `zeros`, in float32, for a kernel that fills it."""
+    size = math.prod(shape)
+    return _allocate(size + LANES, np.float32, np.empty)[:size].reshape(shape)
 
 
 def aligned_copy(
@@ -53,7 +60,7 @@ def with_room(array: np.ndarray, end: int) -> np.ndarray:
     return array if is_fit else aligned_copy(array)
 
 
-def _allocate(size: int, dtype: DTypeLike) -> np.ndarray:
-    memory = np.zeros(size + LANES, dtype)
+def _allocate(size: int, dtype: DTypeLike, create: Callable[..., np.ndarray]) -> np.ndarray:
+    memory = create(size + LANES, dtype)
     start = -memory.__array_interface__["data"][0] % _CACHE_LINE // memory.itemsize
     return memory[start : start + size]

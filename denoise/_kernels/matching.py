@@ -4,7 +4,7 @@ import numpy as np
 
 from denoise._kernels.buffers import LANES, aligned_copy, with_room, zeros
 from denoise._kernels.compiling import kernel, subroutine
-from denoise._kernels.simd import SUMS, below, bit_count, load, lowest_bit, minimum, splat, spread, store
+from denoise._kernels.simd import SUMS, below, bit_count, load, lowest_bit, minimum, splat, spread, store, store_four
 
 _LARGEST_KEY = 2**31 - 1
 
@@ -118,15 +118,9 @@ def _measure(
                             d4, d5, d6, d7 = d4 + e4 * e4, d5 + e5 * e5, d6 + e6 * e6, d7 + e7 * e7
                             v0, v1, v2, v3, v4, v5, v6 = v1, v2, v3, v4, v5, v6, v7
             at = row * side + column
-            store(distances, at, d0)
-            store(distances, at + side, d1)
-            store(distances, at + 2 * side, d2)
-            store(distances, at + 3 * side, d3)
+            store_four(distances, at, side, d0, d1, d2, d3)
             if SUMS == 8:
-                store(distances, at + 4 * side, d4)
-                store(distances, at + 5 * side, d5)
-                store(distances, at + 6 * side, d6)
-                store(distances, at + 7 * side, d7)
+                store_four(distances, at + 4 * side, side, d4, d5, d6, d7)
 
 
 @subroutine

@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike
 
 from denoise._kernels.buffers import LANES, aligned_copy, padded, zeros
 from denoise._kernels.compiling import kernel, subroutine
-from denoise._kernels.simd import SUMS, load, replace_lanes, splat, spread, store, transpose_block, zero
+from denoise._kernels.simd import SUMS, load, replace_lanes, splat, spread, store, store_four, transpose_block, zero
 
 _CACHED_NUMBERS = 2**16
 
@@ -39,15 +39,9 @@ def multiply(
                 s6 += spread(left, at + 6 * left_stride) * vector
                 s7 += spread(left, at + 7 * left_stride) * vector
             at = row * stride + column
-            store(product, at, s0)
-            store(product, at + stride, s1)
-            store(product, at + 2 * stride, s2)
-            store(product, at + 3 * stride, s3)
+            store_four(product, at, stride, s0, s1, s2, s3)
             if SUMS == 8:
-                store(product, at + 4 * stride, s4)
-                store(product, at + 5 * stride, s5)
-                store(product, at + 6 * stride, s6)
-                store(product, at + 7 * stride, s7)
+                store_four(product, at + 4 * stride, stride, s4, s5, s6, s7)
 
 
 def product(

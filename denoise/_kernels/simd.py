@@ -21,6 +21,7 @@ SUMS = 8 if binding.get_host_cpu_features().get("avx512f") else 4
 """How many vectors an inner loop may keep as running sums without spilling registers."""
 _INT32 = ir.IntType(32)
 _LANE_INDICES = ir.VectorType(_INT32, LANES)
+_SIGN, _BITS_OF_ONE = -(2**31), 127 << 23
 
 
 class Vector(types.Type):
@@ -107,6 +108,10 @@ def _holds_integers(vector: Any) -> bool:
     return isinstance(vector.type.element, ir.IntType)
 
 
+def _as_bits(builder: Any, vector: Any) -> Any:
+    return builder.bitcast(vector, _LANE_INDICES)
+
+
 def _bits(builder: Any, flags: Any) -> Any:
     return builder.zext(builder.bitcast(flags, ir.IntType(LANES)), ir.IntType(64))
 
@@ -178,6 +183,45 @@ def square_root(builder: Any, vector: Any) -> Any:
     """Of float32."""
     signature = ir.FunctionType(vector.type, [vector.type])
     return builder.call(get_or_insert_function(builder.module, signature, f"llvm.sqrt.v{LANES}f32"), [vector])
+
+
+@_gives_vector
+def divide(builder: Any, first: Any, second: Any) -> Any:
+    return builder.fdiv(first, second)
+
+
+@_gives_vector
+def absolute(builder: Any, vector: Any) -> Any:
+    """Of float32."""
+    return builder.bitcast(builder.and_(_as_bits(builder, vector), _LANE_INDICES([~_SIGN] * LANES)), vector.type)
+
+
+@_gives_vector
+def signed_as(builder: Any, magnitudes: Any, signs: Any) -> Any:
+    """Float32 numbers of 0 or more, with the signs of others."""
+    bits = builder.and_(_as_bits(builder, signs), _LANE_INDICES([_SIGN] * LANES))
+    return builder.bitcast(builder.or_(_as_bits(builder, magnitudes), bits), magnitudes.type)
+
+
+@_gives_vector
+def rough_log2(builder: Any, vector: Any) -> Any:
+    """Of positive float32: exact at powers of 2 and straight between them, as a number's own bits give it."""
+    offset = builder.sub(_as_bits(builder, vector), _LANE_INDICES([_BITS_OF_ONE] * LANES))
+    return builder.fmul(builder.sitofp(offset, vector.type), vector.type([2.0**-23] * LANES))
+
+
+@_gives_vector
+def repeated(builder: Any, vector: Any, skipped: Any) -> Any:
+    """Each of the first lanes twice, but the very first only once if `skipped` is 1 and not 0."""
+    even, odd = (_shuffle(builder, vector, vector, [(i + by) // 2 for i in range(LANES)]) for by in (0, 1))
+    return builder.select(builder.trunc(skipped, ir.IntType(1)), odd, even)
+
+
+@_gives_nothing
+def store_four(builder: Any, array: Any, offset: Any, stride: Any, *vectors: Any) -> None:
+    """Store vectors `stride` elements apart."""
+    for index, vector in enumerate(vectors):
+        _store(builder, array, builder.add(offset, builder.mul(stride, stride.type(index))), vector)
 
 
 @_gives_integer

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from denoise.execute.pool import Task
+from denoise.execute.pool import Pool, Task
 from denoise.execute.tiles import TILE, strips, tiles, widened
 from denoise.image.region import Region
 
@@ -79,6 +79,17 @@ def tasks(
         while order:  # Once off this list, a task and its result are freed with the last task that needs it.
             order[0].share = share
             yield order.popleft()
+
+
+def evaluate(output: Stage) -> np.ndarray:
+    """All of a small stage's values, computed on the calling thread."""
+    found: dict[Region, np.ndarray] = {}
+    with Pool(1) as pool:
+        pool.run(tasks(output, output.bounds, found.__setitem__), lambda done: None)
+    planes = np.empty((len(next(iter(found.values()))), *output.bounds.shape), np.float32)
+    for tile, values in found.items():
+        planes[:, *tile.slices] = values
+    return planes
 
 
 def reach_of(output: Stage, period: int) -> int:

@@ -2,7 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
+
+import numpy as np
+
+from denoise._kernels.tubes import UNLINKED
+from denoise.image.region import Region
+from denoise.noise.cells import CELL
 
 from denoise.execute.stages import Stage, as_frames, each_frame
 from denoise.frames import temporal_bias
@@ -86,7 +92,8 @@ class JointFrames(Frames):
         estimates = [restore_spots(*each, self.tuning) for each in self._each(noisy, estimate)]
         if self.settings.shrinks_flicker:
             references = temporal_bias.bias_references(noisy, estimates, self.noise_cells, self.motion)
-        return list(map(DenoisedFrame, noisy, estimates, self.noise_cells, references))[self.written]
+        counts = map(self._frames_averaged, range(len(noisy)))
+        return list(map(DenoisedFrame, noisy, estimates, self.noise_cells, references, counts))[self.written]
 
     @property
     def peak_curvature(self) -> float:
@@ -96,6 +103,16 @@ class JointFrames(Frames):
         if not self.settings.shrinks_flicker:
             return frame.estimate
         return temporal_bias.restore_flicker(frame.noisy, frame.estimate, frame.noise_cells, self.tuning)
+
+    def _frames_averaged(self, index: int) -> Stage:
+        """From 1 where a frame is linked to neither neighbour, to a tube's length where it is linked to both."""
+        longest = min(len(self.frames), self.settings.recipe.tube_length)
+
+        def count(region: Region, steps: np.ndarray) -> np.ndarray:
+            return np.float32(longest) ** (steps != UNLINKED).mean(axis=0, dtype=np.float32, keepdims=True)
+
+        pairs = slice(max(index - 1, 0), min(index + 1, len(self.frames) - 1))
+        return Stage(self.motion.bounds, count, (self.motion,), kept=False, planes=pairs, rescale=partial(Region.finer, factor=CELL))
 
     def _each(self, frames: list[Stage], estimate: Stage) -> Iterator[tuple[Stage, Stage, Stage]]:
         """Each frame with its estimate and its variance scale."""

@@ -41,6 +41,8 @@ class DenoisedFrame(NamedTuple):
     """The frame's `NoiseMap.cells`."""
     bias_reference: Stage
     """The image that the estimate's biases are measured against. For a single frame it is `noisy`."""
+    frames_averaged: Stage | None = None
+    """For each cell of joint frames: about how many frames went into the estimate."""
 
 
 @dataclass(frozen=True, eq=False)

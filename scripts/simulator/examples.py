@@ -40,7 +40,7 @@ class Example(NamedTuple):
     level: np.ndarray
     tone: np.ndarray
     noise: np.ndarray
-    """The log of the noise's energy over `level`, as (3 channels × bands, rows, columns). NaN if absent."""
+    """The log of the noise's energy over `level`, as (rows, columns, 3 channels × bands). NaN if absent."""
     observed: np.ndarray
     """The same for the image's own energy."""
     traits: np.ndarray
@@ -79,9 +79,9 @@ def example(seed: int, photos: scenes.Photos) -> Example:
         logs = np.full((3, *energies.shape[1:]), np.nan, np.float16)
         logs[: len(image)] = np.log(energies + value_statistics.faintest**2) - level
         logs[..., ~is_judged[RIM + 4 : -RIM : 8, RIM + 4 : -RIM : 8, 0]] = np.nan
-        return logs.reshape(-1, *logs.shape[2:])
+        return np.moveaxis(logs.reshape(-1, *logs.shape[2:]), 0, -1)
 
-    return Example(np.float16(features), level.copy(), tone.copy(), relative(noise), relative(planes), traits)
+    return Example(np.moveaxis(np.float16(features), 0, -1), level.copy(), tone.copy(), relative(noise), relative(planes), traits)
 
 
 def _traits(shot: Shot, pixels: np.ndarray, noise: np.ndarray) -> np.ndarray:

@@ -45,13 +45,15 @@ SUBJECTS: dict[Recorder, tuple[float, Mapping[Callable[..., np.ndarray], float]]
 }
 
 
-def set_up(seed: int, photos: scenes.Photos, shares: Mapping[Recorder, float]) -> Callable[[Grain], Shot]:
+def set_up(seed: int, photos: scenes.Photos, shares: Mapping[Recorder, float], in_colour: bool | None = None) -> Callable[[Grain], Shot]:
     """Choose a recorder by its share, and a scene. The result takes that same shot with any grain."""
     chance = Chance(seed, 0)
     record = chance.pick(shares)
-    in_colour, subjects = SUBJECTS[record]
+    colour_share, subjects = SUBJECTS[record]
     scene = chance.pick(subjects)(chance, SIDE, photos).astype(np.float32)
-    scene = scene if chance.happens(in_colour) else scene.mean(axis=2, keepdims=True)
+    # A camera needs a scene in colour, whatever is made of its shot.
+    if colour_share < 1 and not (chance.happens(colour_share) if in_colour is None else in_colour):
+        scene = scene.mean(axis=2, keepdims=True)
     return partial(_take, record, scene, seed)
 
 

@@ -1,0 +1,69 @@
+"""Restore the detail that the filters wiped, and take out the noise that they left.
+
+The estimate and what was removed from the noisy image are cut into overlapping DCT blocks of three sizes. A
+small network, fitted beforehand, gives each coefficient two gains between 0 and 1: how much of the removed
+coefficient to give back, and how much of the estimate's to take away. It sees only energies and products, so
+it can weigh what is in the image but has nothing to draw with.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from denoise.execute.stages import Stage
+from denoise.image.color import PlaneKind
+from denoise.image.region import Region
+from denoise.noise.cells import CELL
+from denoise.noise.map import MAP_SCALES
+from denoise.steps.detail_network import network_for
+from denoise.steps.frames import DenoisedFrame
+from denoise.steps.tuning import Tuning
+
+_TILE = 256, 512
+"""Taller than other stages' tiles, since this one's margin is wide."""
+_LEAST_CHROMA = 0.05
+"""Chroma's noise counts as at least this share of luma's. A grey picture in RGB has none at all."""
+_LEVELS = 0.1, 100
+"""The network has not met noise fainter or stronger than this, where the picture spans 255."""
+
+
+def restore_detail(frame: DenoisedFrame, tuning: Tuning) -> Stage:
+    if not tuning.preset.detail:
+        return frame.estimate
+    network = network_for(tuning.kind)
+
+    def correct(region: Region, noisy: np.ndarray, estimate: np.ndarray, cells: np.ndarray) -> np.ndarray:
+        noisy -= estimate
+        return network(noisy, estimate, cells, tuning.preset.detail)[:, *region.inside(region.aligned(CELL))]
+
+    inputs = frame.noisy, frame.estimate, replace(noise_conditions(frame, tuning), cell=CELL)
+    return Stage(
+        frame.noisy.bounds, correct, inputs, network.margin, rescale=lambda region: region.aligned(CELL), tile=_TILE
+    )
+
+
+def noise_conditions(frame: DenoisedFrame, tuning: Tuning) -> Stage:
+    """For each cell: the noise's σ in luma and chroma for each size of block, then what else the network knows."""
+    noise, strengths = tuning.noise, tuning.strengths.clip(min=1)
+    sigmas = np.array([np.sqrt((noise.dct_sigmas(8, scale) ** 2).mean(axis=(1, 2))) * 2**scale for scale in range(MAP_SCALES)])
+    sigmas = sigmas / noise.sigma * strengths
+    chroma = np.sqrt((sigmas[:, 1:] ** 2).mean(axis=1)) if tuning.kind is not PlaneKind.GREY else sigmas[:, 0]
+    typical = np.column_stack([sigmas[:, 0], chroma]).astype(np.float32).reshape(-1, 1, 1)
+    constants = np.array([noise.is_white, noise.developed, _thoroughness(tuning)], np.float32)[:, None, None]
+
+    def compute(region: Region, variance_scale: np.ndarray, averaged: np.ndarray | None = None) -> np.ndarray:
+        local = typical * np.sqrt(variance_scale)
+        np.maximum(local[1::2], _LEAST_CHROMA * local[::2], out=local[1::2])
+        level = np.log((np.float32(tuning.level / strengths[0]) * local[:1]).clip(*_LEVELS) / 10) / 2
+        shape = np.log(local[1:] / local[0]).clip(-3, 3)
+        frames = np.zeros_like(level) if averaged is None else np.log(averaged)
+        return np.concatenate([local, level, shape, frames, np.broadcast_to(constants, (3, *region.shape))])
+
+    inputs = frame.noise_cells, *([frame.frames_averaged] if frame.frames_averaged else [])
+    return Stage(frame.noise_cells.bounds, compute, inputs, kept=False)
+
+
+def _thoroughness(tuning: Tuning) -> float:
+    """From about -1 to 1, by how many filtered patches cover a pixel. A thorough estimate needs less mending."""
+    coverage = sum(each.group * (each.patch / each.step) ** 2 for each in tuning.recipe.rounds)
+    return float(np.log(np.clip(coverage, 10, 1000) / 100) / 2)
