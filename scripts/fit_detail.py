@@ -32,7 +32,7 @@ SHAPES = {
 }
 EFFORT = {PlaneKind.GREY: 1, PlaneKind.RGB: 1, PlaneKind.MOSAIC: 0.3}
 """The share of the examples and steps that each network gets. Mosaics are all much alike."""
-BATCH, CROP = 8, 112
+BATCH, CROP = 16, 112
 
 
 class Convolution(nn.Module):

@@ -61,7 +61,7 @@ def example(seed: int, photos: scenes.Photos) -> Example:
         pixels, is_judged = _with_blank_part(pixels, chance)
     valid = _valid_pixels(chance)
 
-    centre, unit = np.median(pixels[::5, ::5]), max(np.ptp(pixels[::5, ::5]), 1e-9) / 1000
+    centre, unit = np.median(pixels[::5, ::5]), max(np.ptp(pixels), 1e-9) / 1000
     planes, noise = (
         np.moveaxis(each / unit, -1, 0).astype(np.float32, order="C") for each in (pixels - centre, noise)
     )
