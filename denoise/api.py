@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from denoise.denoiser import Denoiser
-from denoise.fitting import fit_image
+from denoise.fitting.groups import fit_image
 from denoise.image.image import Image
 from denoise.image.labelled import is_labelled, unlabelled
 from denoise.image.layout import ChannelAxis, Channels, Layout, as_array
@@ -164,7 +164,7 @@ def fit(
     options = Options(
         sigma=one_sigma, noise=noise, strength=strength,
         luma_strength=luma_strength, color_strength=color_strength, preset=preset, dictionary=dictionary,
-        repair=repair, destripe=destripe, fill=fill, frames=frames, rician=rician, seed=seed, workers=workers,
+        repair=repair, destripe=destripe, fill=fill, frames=frames, channels=channels, rician=rician, seed=seed, workers=workers,
     )  # fmt: skip
     array, value_range = as_array(image), _as_range(value_range)
     layout = Layout.of(array, channel_axis, channels, depth_axis, axes)

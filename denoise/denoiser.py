@@ -11,6 +11,9 @@ from denoise.noise.map import NoiseMap
 from denoise.noise.model import NoiseModel
 from denoise.notices import Notice
 from denoise.pipeline import Pipeline
+from denoise.series.local import LONGEST_SERIES, SHORTEST_SERIES
+from denoise.series.low_rank import LocalLowRank, LowRank
+from denoise.series.work import SeriesBlock
 from denoise.sparse.dictionary import Dictionary
 from denoise.sparse.ksvd import Iteration
 from denoise.work import DenoiseBlock
@@ -33,6 +36,12 @@ class Denoiser:
     """The axis of frames along which they are denoised jointly, counted from the last, which is -1."""
     could_join: bool = False
     """Whether frames that are denoised separately were found to be alike."""
+    low_ranks: tuple[LowRank, ...] = ()
+    """One for each channel that is denoised along `series_axis`, or one for all if that is the channels'."""
+    series_axis: int | None = None
+    """Counted like `joint_axis`, so that 0 is the channels' axis."""
+    could_join_channels: bool = False
+    """Whether channels that are denoised independently were found to be redundant."""
 
     @classmethod
     def merged(cls, parts: Sequence["Denoiser"]) -> "Denoiser":
@@ -46,6 +55,9 @@ class Denoiser:
             any(part.needs_dither for part in parts),
             next((part.joint_axis for part in parts if part.joint_axis), None),
             any(part.could_join for part in parts),
+            tuple(each for part in parts for each in part.low_ranks),
+            next((part.series_axis for part in parts if part.low_ranks), None),
+            any(part.could_join_channels for part in parts),
         )
 
     @property
@@ -57,10 +69,22 @@ class Denoiser:
         return self.pipelines[0].history if self.pipelines else ()
 
     def joined(self, image: Image) -> Image:
-        """The image with this denoiser's joint axis, if it has that many axes of frames."""
-        axis = -1 if self.joint_axis is None else len(image.frame_shape) + self.joint_axis
-        return replace(image, joint_axis=axis if axis >= 0 and image.frame_shape[axis] > 1 else None)
+        """The image with this denoiser's joint axis and series, as far as it has such axes."""
 
-    def work(self, dtype: np.dtype, workers: int | None) -> DenoiseBlock:
+        def own(axis: int | None, shortest: int) -> int | None:
+            axis = -1 if axis is None else len(image.frame_shape) + axis
+            return axis if axis >= 0 and image.values.shape[axis] >= shortest else None
+
+        is_local = any(isinstance(each, LocalLowRank) for each in self.low_ranks) and self.series_axis != 0
+        return replace(
+            image,
+            joint_axis=own(self.joint_axis, 2),
+            series_axis=own(self.series_axis, SHORTEST_SERIES if is_local else 2),
+            longest_series=LONGEST_SERIES if is_local else None,
+        )
+
+    def work(self, image: Image, dtype: np.dtype, workers: int | None) -> DenoiseBlock | SeriesBlock:
         """What is to be done to each block of an image that has been `joined`."""
+        if self.low_ranks and image.series_axis is not None:
+            return SeriesBlock(self.low_ranks, self.menders, dtype, workers)
         return DenoiseBlock(self.pipelines, self.menders, dtype, workers)

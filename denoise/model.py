@@ -84,9 +84,13 @@ class Model:
         if dtype != given.array.dtype and dtype.kind != "f":
             raise InputError(f"dtype must be a float type or the image's own, not {dtype}")
         warn([DITHER_NOTICE] if self._denoiser.needs_dither and dtype.kind != "f" else [])
-        joint_axis = given.layout.frame_axis_like(self._layout, self._denoiser.joint_axis)
-        given = given._replace(source=replace(self._denoiser, joint_axis=joint_axis).joined(given.source))
-        return given.run(self._denoiser.work(dtype, given.threads(workers)), region, progress or no_progress)
+        denoiser, same_axis = self._denoiser, partial(given.layout.frame_axis_like, self._layout)
+        series_axis = denoiser.series_axis and same_axis(denoiser.series_axis)
+        denoiser = replace(denoiser, joint_axis=same_axis(denoiser.joint_axis), series_axis=series_axis)
+        given = given._replace(source=denoiser.joined(given.source))
+        return given.run(
+            denoiser.work(given.source, dtype, given.threads(workers)), region, progress or no_progress
+        )
 
     def noise_map(
         self, image: LazyArray | ArrayLike, *, mask: ArrayLike | None = None, workers: int | None = None

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from denoise.sparse.dictionary import Dictionary
 
 PresetName = Literal["paper", "fast", "balanced", "best"]
+Channels = Literal["auto", "rgb", "independent", "joint"]
 FrameMode = Literal["auto", "joint", "separate"]
 
 
@@ -51,6 +52,8 @@ class Options:
         "Multiplies the strength for colour noise alone.", lowest=0)
     frames: FrameMode = _option("auto", "Denoising",
         "Whether a stack's frames are denoised jointly (3-D denoising). With auto, only a volume's are.")
+    channels: Channels = _option("auto", "Denoising",
+        "rgb: colours. independent: each channel alone. joint: as the bands of a spectrum, by PCA.")
     rician: bool = _option(False, "Denoising",
         "The pixels are magnitudes, as in MRI: remove the Rician bias, which brightens dark areas.")
     repair: bool | None = _option(None, "Denoising",
@@ -118,6 +121,9 @@ class Options:
     def _check_choices(self) -> None:
         if self.depth not in (None, 8, 16):
             raise InputError(Option("depth"), f" must be 8 or 16, not {self.depth!r}")
+        if self.channels not in get_args(Channels):
+            choices = "auto, rgb, independent or joint"
+            raise InputError(Option("channels"), f" must be {choices}, not {self.channels!r}")
         if self.frames not in get_args(FrameMode):
             raise InputError(Option("frames"), f" must be auto, joint or separate, not {self.frames!r}")
         if self.destripe not in (None, "rows", "columns"):

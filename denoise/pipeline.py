@@ -37,9 +37,7 @@ class Pipeline:
         """The steps in their order, for the frames that a run writes. Nothing is computed yet."""
         frames = self.stabilised(image, run)
         results = []
-        for frame, denoised in zip(
-            run.frames[run.written], frames.split(self.estimate(frames)), strict=True
-        ):
+        for frame, denoised in zip(run.frames[run.written], frames.split(self.estimate(frames)), strict=True):
             detailed = denoised._replace(estimate=restore_detail(denoised, self.tuning))
             estimate = correct_biases(frames, detailed, self.biases)
             results.append(self.noise_map.unwhitened(image, frame, denoised.noisy, estimate))

@@ -7,6 +7,7 @@ planes of a region, and a `Tally` of what was mended there.
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import ClassVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -19,7 +20,6 @@ from denoise.image.image import Image, PixelOrigin
 from denoise.image.region import Region
 from denoise.image.runs import Run
 from denoise.mending.mender import Mender, Tally, mend, store_mended
-from denoise.noise.blanks import BLANK_REACH
 from denoise.noise.cells import BLOCK, CELL
 from denoise.noise.map import NoiseMap
 from denoise.pipeline import Pipeline
@@ -38,6 +38,7 @@ class DenoiseBlock:
     menders: tuple[Mender, ...]
     dtype: np.dtype
     workers: int | None
+    reads_lazily: ClassVar[bool] = False
 
     def reach(self, image: Image) -> int:
         return self._denoising_reach(image) + _mending_reach(self.menders)
@@ -45,14 +46,19 @@ class DenoiseBlock:
     def _denoising_reach(self, image: Image) -> int:
         return max((_reach(pipeline, image) for pipeline in self.pipelines), default=0)
 
-    def __call__(self, image: Image, region: Region, progress: Progress) -> tuple[np.ndarray, Tally]:
+    def mended(self, image: Image, region: Region, pool: Pool) -> tuple[np.ndarray, Image, Tally]:
+        """A mended copy of the region for the result, and the image mended as far as denoising will read."""
         result, tally = image.values[..., *region.inside(image.covered)].astype(self.dtype), Tally()
-        frames, runs = np.ma.getdata(result), list(image.runs())
+        if self.menders:
+            image, tally = mend(self.menders, image, region, self._denoising_reach(image), pool)
+            for frame in image.frames():
+                store_mended(self.menders, image, frame, region, result[frame])
+        return result, image, tally
+
+    def __call__(self, image: Image, region: Region, progress: Progress) -> tuple[np.ndarray, Tally]:
         with Pool(self.workers) as pool:
-            if self.menders:
-                image, tally = mend(self.menders, image, region, self._denoising_reach(image), pool)
-                for frame in image.frames():
-                    store_mended(self.menders, image, frame, region, result[frame])
+            result, image, tally = self.mended(image, region, pool)
+            frames, runs = np.ma.getdata(result), list(image.runs())
             chains = (
                 _tasks(pipeline, image, run, region, [frames[at] for at in run.frames[run.written]])
                 for run in runs
@@ -71,6 +77,7 @@ class MapNoiseBlock:
     maps: tuple[NoiseMap, ...]
     dtype: np.dtype
     workers: int | None
+    reads_lazily: ClassVar[bool] = False
 
     def reach(self, image: Image) -> int:
         return max((each.reach(image) for each in self.maps), default=0)
@@ -89,6 +96,7 @@ class MarkDefectsBlock:
 
     menders: tuple[Mender, ...]
     workers: int | None
+    reads_lazily: ClassVar[bool] = False
     dtype = np.dtype(bool)
 
     def reach(self, image: Image) -> int:
@@ -131,7 +139,7 @@ def _reach(pipeline: Pipeline, image: Image) -> int:
         stages = pipeline.stages(vast, Run(tuple(vast.frames())))
         period = max(2**pipeline.tuning.recipe.scales, BLOCK)
         known[frames] = holes.REACH + DITHER_BLOCK + CELL + reach_of(stages, period)
-    return max(known[frames], DITHER_BLOCK + BLANK_REACH, pipeline.noise_map.reach(image))
+    return max(known[frames], DITHER_BLOCK + pipeline.finishing.reach, pipeline.noise_map.reach(image))
 
 
 def _mending_reach(menders: tuple[Mender, ...]) -> int:

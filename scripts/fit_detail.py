@@ -68,7 +68,9 @@ class Network(nn.ModuleList):
     def __init__(self, shapes: list[tuple[int, int, int]], conditions: int) -> None:
         below = [0, *(width for _, width, _ in shapes)]
         extras = [0] * (len(shapes) - 1) + [conditions]
-        super().__init__(Level(*shape, *others) for shape, *others in zip(shapes, extras, below, strict=False))
+        super().__init__(
+            Level(*shape, *others) for shape, *others in zip(shapes, extras, below, strict=False)
+        )
 
     def forward(self, batch: Mistake) -> Tensor:
         """The corrections for a batch whose planes have half a cell of margin."""
@@ -94,7 +96,9 @@ def _described(batch: Mistake, level: int, channels: int) -> tuple[Tensor, ...]:
     The examples go through its kernels one above the other, and the blocks across two of them are dropped.
     """
     step, height = STEPS[level], batch.removed.shape[2]
-    tall = (each.reshape(len(each), -1, each.shape[-1]) for each in (batch.removed, batch.estimate, batch.cells))
+    tall = (
+        each.reshape(len(each), -1, each.shape[-1]) for each in (batch.removed, batch.estimate, batch.cells)
+    )
     removed, estimate, cells = tall
     sigmas, *planes = describe_level(removed, estimate, cells, level, channels, (CELL - step) // 2)
 
@@ -141,14 +145,21 @@ def as_batch(examples: list[Fields], random: np.random.Generator) -> Mistake:
         parts = [np.rot90(each[..., ::-1] if is_mirrored else each, turns, (1, 2)) for each in parts]
         # Stacked, an example's last row of cells is the next one's first.
         crops.append([*parts[:3], parts[3][:, :-1]])
-    *planes, cells = (torch.from_numpy(np.stack(field, axis=1)).float().numpy() for field in zip(*crops, strict=True))
+    *planes, cells = (
+        torch.from_numpy(np.stack(field, axis=1)).float().numpy() for field in zip(*crops, strict=True)
+    )
     return Mistake(*planes, cells)
 
 
 def loss_of(network: Network, shards: list[Fields], random: np.random.Generator) -> Tensor:
     """Each crop's error over the estimate's own, so that every level of noise counts alike."""
-    batch, inner = as_batch(draw(shards, BATCH, random), random), np.s_[..., CELL // 2 : -CELL // 2, CELL // 2 : -CELL // 2]
-    missing, removed = (torch.from_numpy(each[inner]).transpose(0, 1)[inner] for each in (batch.missing, batch.removed))
+    batch, inner = (
+        as_batch(draw(shards, BATCH, random), random),
+        np.s_[..., CELL // 2 : -CELL // 2, CELL // 2 : -CELL // 2],
+    )
+    missing, removed = (
+        torch.from_numpy(each[inner]).transpose(0, 1)[inner] for each in (batch.missing, batch.removed)
+    )
     errors = network(batch)[inner] - missing
 
     def size(planes: Tensor) -> Tensor:
@@ -162,7 +173,11 @@ def loss_of(network: Network, shards: list[Fields], random: np.random.Generator)
 def weights_of(network: Network) -> dict[str, np.ndarray]:
     layers = {name: each for name, each in network.named_modules() if isinstance(each, Convolution)}
     parts = {"weight": lambda layer: layer.taps, "bias": lambda layer: layer.bias}
-    return {f"{name}.{part}": take(layer).detach().numpy().astype(np.float16, order="C") for name, layer in layers.items() for part, take in parts.items()}
+    return {
+        f"{name}.{part}": take(layer).detach().numpy().astype(np.float16, order="C")
+        for name, layer in layers.items()
+        for part, take in parts.items()
+    }
 
 
 def check_the_package_agrees(network: Network, example: Fields) -> None:
@@ -172,7 +187,11 @@ def check_the_package_agrees(network: Network, example: Fields) -> None:
     with torch.no_grad():
         wanted = network.eval()(Mistake(*(each[:, None] for each in (removed, estimate, missing, cells))))[0]
     found = ours(removed, estimate, cells, 1) - estimate[:, margin:-margin, margin:-margin]
-    np.testing.assert_allclose(found, wanted[:, margin - half : half - margin, margin - half : half - margin], atol=0.01 * np.abs(found).max())
+    np.testing.assert_allclose(
+        found,
+        wanted[:, margin - half : half - margin, margin - half : half - margin],
+        atol=0.01 * np.abs(found).max(),
+    )
 
 
 def fit(kind: PlaneKind, options: argparse.Namespace) -> None:
@@ -190,7 +209,9 @@ def fit(kind: PlaneKind, options: argparse.Namespace) -> None:
 
 if __name__ == "__main__":
     arguments = fit_parser(__doc__, "detail", examples=10_000, steps=20_000)
-    arguments.add_argument("--kinds", nargs="+", choices=["grey", "rgb", "mosaic"], default=["grey", "rgb", "mosaic"])
+    arguments.add_argument(
+        "--kinds", nargs="+", choices=["grey", "rgb", "mosaic"], default=["grey", "rgb", "mosaic"]
+    )
     options = arguments.parse_args()
     for each in options.kinds:
         fit(PlaneKind[each.upper()], options)

@@ -33,7 +33,9 @@ def fit_parser(description: str | None, name: str, examples: int, steps: int) ->
     return arguments
 
 
-def simulate(example: Callable[[int, Photos], Fields], options: argparse.Namespace, folder: Path) -> list[Fields]:
+def simulate(
+    example: Callable[[int, Photos], Fields], options: argparse.Namespace, folder: Path
+) -> list[Fields]:
     """Shards of examples, which lie in `folder` and are read from there as they are needed."""
     folder.mkdir(parents=True, exist_ok=True)
     pictures, cleaned = tuple(_picture_paths(options.data)), options.cache.parent / "pictures"
@@ -57,7 +59,10 @@ def _clean(cleaned: Path, path: Path) -> None:
         picture = read(path)[..., :3]
         picture = picture + np.random.default_rng(0).uniform(-0.01, 0.01, picture.shape)
         preset = replace(PRESETS["fast"], detail=0)
-        np.save(target.with_suffix(".part.npy"), denoise(picture, sigma=2.5, preset=preset, workers=1, dtype=np.float16))
+        np.save(
+            target.with_suffix(".part.npy"),
+            denoise(picture, sigma=2.5, preset=preset, workers=1, dtype=np.float16),
+        )
         target.with_suffix(".part.npy").replace(target)
 
 
@@ -66,7 +71,9 @@ def _photos(pictures: tuple[Path, ...], cleaned: Path) -> Photos:
     return [(read(path)[..., :3], np.load(cleaned / f"{path.stem}.npy")) for path in pictures]
 
 
-def _write_shard(example: Callable[[int, Photos], Fields], pictures: tuple[Path, ...], cleaned: Path, shard: Path) -> None:
+def _write_shard(
+    example: Callable[[int, Photos], Fields], pictures: tuple[Path, ...], cleaned: Path, shard: Path
+) -> None:
     if not shard.exists():
         cv2.setNumThreads(1)
         first, unfinished = int(shard.name) * SHARD, shard.with_suffix(".part")

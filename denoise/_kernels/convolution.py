@@ -110,10 +110,15 @@ def doubled(coarse: FlatPlanes, rows: int, width: int, start: int) -> FlatPlanes
 
 
 @kernel
-def _double(fine: np.ndarray, rows: int, width: int, coarse: np.ndarray, coarse_width: int, start: int) -> None:
+def _double(
+    fine: np.ndarray, rows: int, width: int, coarse: np.ndarray, coarse_width: int, start: int
+) -> None:
     for plane in range(len(fine)):
         for row in range(rows):
-            at, source = plane * fine.shape[1] + row * width, plane * coarse.shape[1] + (row + start) // 2 * coarse_width
+            at, source = (
+                plane * fine.shape[1] + row * width,
+                plane * coarse.shape[1] + (row + start) // 2 * coarse_width,
+            )
             for column in range(0, width, LANES):
                 first = column + start
                 store(fine, at + column, repeated(load(coarse, source + first // 2), first % 2))

@@ -11,7 +11,22 @@ import numpy as np
 from denoise._kernels.buffers import LANES, aligned_copy, padded, with_room, zeros
 from denoise._kernels.compiling import kernel, subroutine
 from denoise._kernels.convolution import FlatPlanes
-from denoise._kernels.simd import HALF, load_half, store_half, store_four, absolute, divide, load, rough_log2, signed_as, splat, spread, square_root, store, zero
+from denoise._kernels.simd import (
+    HALF,
+    absolute,
+    divide,
+    load,
+    load_half,
+    rough_log2,
+    signed_as,
+    splat,
+    spread,
+    square_root,
+    store,
+    store_four,
+    store_half,
+    zero,
+)
 
 WAVES = 4
 COEFFICIENTS = WAVES**2
@@ -38,7 +53,9 @@ def block_coefficients(planes: np.ndarray, corner: int, step: int, sigmas: np.nd
     last = (corner + (rows + 1) * step - 1) * planes.shape[2] + corner + padded((width + 1) * step)
     planes = with_room(planes, (count - 1) * planes[0].size + last)
     scratch = zeros((WAVES, span * step)), zeros((step, span))
-    _analyse(result.values, planes, corner, block_waves(step)[0], with_room(sigmas, sigmas.size + LANES), *scratch)
+    _analyse(
+        result.values, planes, corner, block_waves(step)[0], with_room(sigmas, sigmas.size + LANES), *scratch
+    )
     return result
 
 
@@ -57,7 +74,10 @@ def _analyse(
                 for y in range(side):
                     pixels = load(planes, top + y * stride + x)
                     s0, s1 = s0 + spread(waves, y) * pixels, s1 + spread(waves, side + y) * pixels
-                    s2, s3 = s2 + spread(waves, 2 * side + y) * pixels, s3 + spread(waves, 3 * side + y) * pixels
+                    s2, s3 = (
+                        s2 + spread(waves, 2 * side + y) * pixels,
+                        s3 + spread(waves, 3 * side + y) * pixels,
+                    )
                 store_four(lines, x, length, s0, s1, s2, s3)
             for down in range(WAVES):
                 # Each phase holds every `step`th column, so that a vector runs over neighbouring blocks.
@@ -69,7 +89,10 @@ def _analyse(
                     for x in range(side):
                         pixels = load(phases, x * span + block if x < step else (x - step) * span + block + 1)
                         s0, s1 = s0 + spread(waves, x) * pixels, s1 + spread(waves, side + x) * pixels
-                        s2, s3 = s2 + spread(waves, 2 * side + x) * pixels, s3 + spread(waves, 3 * side + x) * pixels
+                        s2, s3 = (
+                            s2 + spread(waves, 2 * side + x) * pixels,
+                            s3 + spread(waves, 3 * side + x) * pixels,
+                        )
                     gain = divide(splat(np.float32(1)), load(sigmas, (plane * rows + row) * width + block))
                     at = (plane * COEFFICIENTS + down * WAVES) * room + row * width + block
                     store_four(result, at, room, s0 * gain, s1 * gain, s2 * gain, s3 * gain)
@@ -98,7 +121,11 @@ def _describe(features: np.ndarray, removed: np.ndarray, estimate: np.ndarray, l
             both = lost * kept
             store(features, 3 * plane * room + at, half * rough_log2(one + lost * lost))
             store(features, (3 * plane + 1) * room + at, half * half * rough_log2(one + kept * kept))
-            store(features, (3 * plane + 2) * room + at, signed_as(half * rough_log2(one + absolute(both)), both))
+            store(
+                features,
+                (3 * plane + 2) * room + at,
+                signed_as(half * rough_log2(one + absolute(both)), both),
+            )
 
 
 def add_corrections(
@@ -147,8 +174,12 @@ def _correct(
                     for block in range(0, blocks - 1, LANES):
                         sums = zero(changes)
                         for across in range(WAVES):
-                            sums += spread(waves, across * side + step + phase) * load(changes, across * span + block)
-                            sums += spread(waves, across * side + phase) * load(changes, across * span + block + 1)
+                            sums += spread(waves, across * side + step + phase) * load(
+                                changes, across * span + block
+                            )
+                            sums += spread(waves, across * side + phase) * load(
+                                changes, across * span + block + 1
+                            )
                         store(phases, phase * span + block, sums)
                     for block in range(blocks - 1):
                         lines[down, block * step + phase] = phases[phase, block]
@@ -157,7 +188,9 @@ def _correct(
                 for x in range(0, stride, HALF):
                     sums = zero(lines)
                     for down in range(WAVES):
-                        sums += spread(waves, down * side + y) * load_half(lines, down * length + step // 2 + x)
+                        sums += spread(waves, down * side + y) * load_half(
+                            lines, down * length + step // 2 + x
+                        )
                     at = (plane * height + top + y) * stride + x
                     store_half(planes, at, load_half(planes, at) + sums)
 
@@ -171,4 +204,6 @@ def _gain(scores: Any) -> Any:
 
 @subroutine
 def _limited(values: Any) -> Any:
-    return divide(values, square_root(splat(np.float32(1)) + splat(np.float32(1 / LARGEST_TAKEN**2)) * values * values))
+    return divide(
+        values, square_root(splat(np.float32(1)) + splat(np.float32(1 / LARGEST_TAKEN**2)) * values * values)
+    )

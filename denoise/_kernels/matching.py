@@ -4,7 +4,18 @@ import numpy as np
 
 from denoise._kernels.buffers import LANES, aligned_copy, with_room, zeros
 from denoise._kernels.compiling import kernel, subroutine
-from denoise._kernels.simd import SUMS, below, bit_count, load, lowest_bit, minimum, splat, spread, store, store_four
+from denoise._kernels.simd import (
+    SUMS,
+    below,
+    bit_count,
+    load,
+    lowest_bit,
+    minimum,
+    splat,
+    spread,
+    store,
+    store_four,
+)
 
 _LARGEST_KEY = 2**31 - 1
 

@@ -9,7 +9,17 @@ from numpy.typing import DTypeLike
 
 from denoise._kernels.buffers import LANES, aligned_copy, padded, zeros
 from denoise._kernels.compiling import kernel, subroutine
-from denoise._kernels.simd import SUMS, load, replace_lanes, splat, spread, store, store_four, transpose_block, zero
+from denoise._kernels.simd import (
+    SUMS,
+    load,
+    replace_lanes,
+    splat,
+    spread,
+    store,
+    store_four,
+    transpose_block,
+    zero,
+)
 
 _CACHED_NUMBERS = 2**16
 
@@ -67,6 +77,22 @@ def product(
             )
         multiply(result[start:], some, right, count, depth, columns)
     return result[:rows, :columns]
+
+
+def stacked_product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """left @ right for stacks of small matrices, in float32. A stack of one serves all of the other."""
+    (_, rows, depth), columns = left.shape, right.shape[2]
+    result = zeros((max(len(left), len(right)), rows + -rows % 8, padded(columns)))
+    left = aligned_copy(left, (len(left), result.shape[1], depth))
+    _multiply_each(result, left, aligned_copy(right, (len(right), depth, padded(columns))))
+    return result[:, :rows, :columns]
+
+
+@kernel
+def _multiply_each(products: np.ndarray, left: np.ndarray, right: np.ndarray) -> None:
+    _, rows, columns = products.shape
+    for i in range(len(products)):
+        multiply(products[i], left[i % len(left)], right[i % len(right)], rows, left.shape[2], columns)
 
 
 @subroutine

@@ -193,7 +193,9 @@ def divide(builder: Any, first: Any, second: Any) -> Any:
 @_gives_vector
 def absolute(builder: Any, vector: Any) -> Any:
     """Of float32."""
-    return builder.bitcast(builder.and_(_as_bits(builder, vector), _LANE_INDICES([~_SIGN] * LANES)), vector.type)
+    return builder.bitcast(
+        builder.and_(_as_bits(builder, vector), _LANE_INDICES([~_SIGN] * LANES)), vector.type
+    )
 
 
 @_gives_vector

@@ -14,7 +14,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from denoise.image.image import Image
-from denoise.image.lazy import empty_like, is_lazy, load
+from denoise.image.lazy import empty_like, is_lazy
 from denoise.image.region import Region, split_evenly
 from denoise.image.runs import CONTEXT_FRAMES, Frame
 
@@ -27,6 +27,8 @@ class Work(Protocol):
     """Gives a region's planes from the pixels within `reach` of it, and a record of what it did there."""
 
     def reach(self, image: Image) -> int: ...
+    @property
+    def reads_lazily(self) -> bool: ...
     @property
     def dtype(self) -> np.dtype: ...
     @property
@@ -43,10 +45,9 @@ class Block:
     window: Image  # perhaps still on disk
 
     def run(self, work: Work, progress: Callable[[float], None] = lambda fraction: None) -> Any:
-        arrays: dict[str, Any] = {
-            name: load(array, work.workers) for name, array in self.window.arrays.items()
-        }
-        return work(replace(self.window, **arrays), self.region, progress)
+        window = self.window if work.reads_lazily else self.window.loaded(self.window.covered, work.workers)
+        planes, record = work(window, self.region, progress)
+        return planes.reshape(-1, *planes.shape[-3:]) if self.frames else planes, record
 
 
 Spread = Callable[[Callable[[Block], Any], Iterable[Block]], Iterator[tuple[Block, Any]]]
@@ -63,12 +64,26 @@ def run_blocks(
         # Pixels that are in memory travel with their tasks, which Dask wants small.
         side = LONGEST_SIDE if is_lazy(image.values) else LONGEST_SIDE // 2
         runs = list(image.runs())
-        pixel = image.values.shape[-3] * image.values.itemsize * max(len(run.frames) for run in runs)
-        side = min(side, max(1, math.isqrt(_MOST_BYTES * (1 if image.joint_axis is None else 4) // pixel)))
+        pixel = (
+            image.values.shape[-3]
+            * image.values.itemsize
+            * max(len(run.frames) * run.series_length for run in runs)
+        )
+        side = min(
+            side,
+            max(
+                1,
+                math.isqrt(
+                    _MOST_BYTES
+                    * (1 if image.joint_axis is None and image.series_axis is None else 4)
+                    // pixel
+                ),
+            ),
+        )
         cells, reach = itertools.product(*_cuts(region, side)), work.reach(image)
         regions = [Region(top, left, bottom, right) for (top, bottom), (left, right) in cells]
         blocks = (
-            Block(run.frames[run.written], each, image.window(run, each.grow(reach)))
+            Block(image.written_frames(run), each, image.window(run, each.grow(reach)))
             for run in runs
             for each in regions
         )
@@ -94,12 +109,9 @@ def as_dask_array(work: Work, image: Image) -> Any:
     reach, axis = work.reach(image), image.joint_axis
     # Dask takes a block's margin from its next neighbours only.
     cuts = [
-        *(
-            image.spans() if at == axis else split_evenly(0, count, 1)
-            for at, count in enumerate(image.frame_shape)
-        ),
+        *map(image.spans, range(len(image.frame_shape))),
         [(0, image.values.shape[-3])],
-        *_cuts(image.bounds, max(LONGEST_SIDE, 2 * reach)),
+        *_cuts(image.bounds, max(LONGEST_SIDE // (1 if image.series_axis is None else 8), 2 * reach)),
     ]
     chunks = tuple(tuple(stop - start for start, stop in each) for each in cuts)
     margins = {axis: CONTEXT_FRAMES, len(cuts) - 2: reach, len(cuts) - 1: reach}

@@ -14,6 +14,13 @@ _FEWEST_REPEATS = 4
 """So many repeats of a slice tell more about it than its neighbours in the volume do."""
 
 
+def long_axes(image: Image) -> tuple[int | None, int | None]:
+    """The axis of depth and the last other axis of frames, each if it has more than one frame."""
+    axes = [axis for axis, count in enumerate(image.frame_shape) if count > 1]
+    depth_axis = image.depth_axis if image.depth_axis in axes else None
+    return depth_axis, max((axis for axis in axes if axis != depth_axis), default=None)
+
+
 def choose_joint_axis(
     image: Image, channels: Sequence[tuple[NoiseMap, Tuning]], mode: FrameMode, seed: int
 ) -> tuple[int | None, list[JointSettings], bool]:
@@ -21,9 +28,7 @@ def choose_joint_axis(
 
     The last value says whether frames that stay separate are alike, so that joining them would gain.
     """
-    long_axes = [axis for axis, count in enumerate(image.frame_shape) if count > 1]
-    depth_axis = image.depth_axis if image.depth_axis in long_axes else None
-    other_axis = max((axis for axis in long_axes if axis != depth_axis), default=None)
+    depth_axis, other_axis = long_axes(image)
 
     @cache
     def likeness(index: int, axis: int) -> Likeness:
@@ -31,8 +36,8 @@ def choose_joint_axis(
 
     axis = depth_axis if image.joint_axis is None else image.joint_axis
     if other_axis is not None and image.joint_axis is None:
-        if mode == "auto" and depth_axis is None:
-            return None, [], likeness(0, other_axis).is_alike
+        if (mode == "auto" or image.is_settled) and depth_axis is None:
+            return None, [], mode == "auto" and likeness(0, other_axis).is_alike
         has_repeats = image.frame_shape[other_axis] >= _FEWEST_REPEATS
         if mode == "joint" and (depth_axis is None or (has_repeats and likeness(0, other_axis).is_alike)):
             axis = other_axis

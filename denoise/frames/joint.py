@@ -7,14 +7,13 @@ from functools import cached_property, partial
 import numpy as np
 
 from denoise._kernels.tubes import UNLINKED
-from denoise.image.region import Region
-from denoise.noise.cells import CELL
-
 from denoise.execute.stages import Stage, as_frames, each_frame
 from denoise.frames import temporal_bias
 from denoise.frames.motion import find_motion
 from denoise.frames.spots import hide_spots, restore_spots
 from denoise.frames.tubes import MAX_DRIFT, NARROW_RADIUS, JointSettings, TubeGrid
+from denoise.image.region import Region
+from denoise.noise.cells import CELL
 from denoise.presets import Round, TubeRound
 from denoise.steps.frames import DenoisedFrame, Frames, Tile
 from denoise.steps.patches import Patches
@@ -112,7 +111,14 @@ class JointFrames(Frames):
             return np.float32(longest) ** (steps != UNLINKED).mean(axis=0, dtype=np.float32, keepdims=True)
 
         pairs = slice(max(index - 1, 0), min(index + 1, len(self.frames) - 1))
-        return Stage(self.motion.bounds, count, (self.motion,), kept=False, planes=pairs, rescale=partial(Region.finer, factor=CELL))
+        return Stage(
+            self.motion.bounds,
+            count,
+            (self.motion,),
+            kept=False,
+            planes=pairs,
+            rescale=partial(Region.finer, factor=CELL),
+        )
 
     def _each(self, frames: list[Stage], estimate: Stage) -> Iterator[tuple[Stage, Stage, Stage]]:
         """Each frame with its estimate and its variance scale."""

@@ -31,12 +31,12 @@ def wider_than(missing: np.ndarray, width: int) -> np.ndarray:
 
 
 def within(flags: np.ndarray, distance: int) -> np.ndarray:
-    """The pixels that have a flag at most `distance` rows and columns away."""
+    """The pixels that have a flag at most `distance` rows and columns away. Of numbers, the largest there."""
     flags = flags.copy()
     for view in flags, flags.swapaxes(-1, -2):
         for _ in range(distance):
-            view[..., 1:, :] |= view[..., :-1, :]
-            view[..., :-1, :] |= view[..., 1:, :]
+            np.maximum(view[..., 1:, :], view[..., :-1, :], out=view[..., 1:, :])
+            np.maximum(view[..., :-1, :], view[..., 1:, :], out=view[..., :-1, :])
     return flags
 
 

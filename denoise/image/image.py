@@ -3,15 +3,16 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from enum import IntEnum
+from itertools import product
 from typing import Any
 
 import numpy as np
 
 from denoise.image.color import PlaneKind
 from denoise.image.gaps import Gaps
-from denoise.image.lazy import is_lazy
+from denoise.image.lazy import is_lazy, load
 from denoise.image.region import Region, split_evenly
-from denoise.image.runs import CONTEXT_FRAMES, Frame, Run, longest_run
+from denoise.image.runs import CONTEXT_FRAMES, LONGEST_RUN_OF_SERIES, Frame, Run, longest_run
 
 
 class PixelOrigin(IntEnum):
@@ -40,6 +41,12 @@ class Image:
     """The noise's standard deviation for each value, if the user or the file has declared it."""
     is_mosaic: bool = False
     """Whether the channels are the four planes of a raw file's Bayer mosaic."""
+    is_photo: bool = False
+    """Whether the file says that a camera took it."""
+    is_diffusion: bool = False
+    """Whether its frames are the directions of a diffusion scan."""
+    is_settled: bool = False
+    """Whether another channel has already decided how its frames are denoised."""
     alpha: int | None = None
     """The channel under whose zeros the others are missing."""
     premultiplied: int = 0
@@ -53,6 +60,10 @@ class Image:
     """The axis of frames, counted from 0, that runs through the slices of a volume."""
     joint_axis: int | None = None
     """The axis of frames along which they are denoised jointly."""
+    series_axis: int | None = None
+    """The long axis of the low-rank step: an axis of frames, or the one after them, which is the channels'."""
+    longest_series: int | None = None
+    """A longer series is cut into parts of at most this many frames."""
     written: slice | None = None
     """If the arrays hold just one `Run`: its frames that are not context."""
     origins: np.ndarray | None = None
@@ -92,23 +103,52 @@ class Image:
         return np.ndindex(self.frame_shape)
 
     def runs(self) -> Iterator[Run]:
-        """Every frame is written by exactly one run. Without a joint axis, each is a run of its own."""
-        if (axis := self.joint_axis) is None:
-            yield from (Run((frame,)) for frame in self.frames())
-            return
-        shape = self.frame_shape
-        for others in np.ndindex(shape[:axis] + shape[axis + 1 :]):
-            for start, stop in self.spans():
-                first, end = max(start - CONTEXT_FRAMES, 0), min(stop + CONTEXT_FRAMES, shape[axis])
-                frames = tuple((*others[:axis], at, *others[axis:]) for at in range(first, end))
-                yield Run(frames, slice(start - first, stop - first))
+        """Every frame is written by exactly one run. Without a joint axis or a series, each is its own run."""
+        axis, series = self.joint_axis, None if self.has_series_in_channels else self.series_axis
+        for starts in product(*map(self.spans, range(len(self.frame_shape)))):
+            first = tuple(start for start, _ in starts)
+            length = 1 if series is None else starts[series][1] - first[series]
+            if axis is None:
+                yield Run((first,), series_length=length)
+                continue
+            start, stop = starts[axis]
+            near = range(max(start - CONTEXT_FRAMES, 0), min(stop + CONTEXT_FRAMES, self.frame_shape[axis]))
+            frames = tuple(_moved(first, axis, at) for at in near)
+            yield Run(frames, slice(start - near.start, stop - near.start), length)
 
-    def spans(self) -> list[tuple[int, int]]:
-        """Where the frames that each run writes start and stop along the joint axis."""
+    def spans(self, axis: int) -> list[tuple[int, int]]:
+        """Where the frames that each run writes start and stop along an axis of frames."""
+        count = self.frame_shape[axis]
+        if axis != self.joint_axis:
+            return split_evenly(0, count, (self.longest_series or count) if axis == self.series_axis else 1)
         if self.written:
             return [(self.written.start, self.written.stop)]
-        count, longest = self.frame_shape[self.joint_axis or 0], longest_run(*self.bounds.shape)
+        longest = longest_run(*self.bounds.shape) if self.series_axis is None else LONGEST_RUN_OF_SERIES
         return [(0, count)] if count <= longest else split_evenly(0, count, longest - 2 * CONTEXT_FRAMES)
+
+    @property
+    def has_series_in_channels(self) -> bool:
+        return self.series_axis == len(self.frame_shape)
+
+    def with_series_in_frames(self) -> "Image":
+        """If the series runs through the channels: the same values, with each channel as a grey frame."""
+        if not self.has_series_in_channels:
+            return self
+        arrays = self.arrays | ({} if self.origins is None else {"origins": self.origins})
+        changed: dict[str, Any] = {name: array[..., None, :, :] for name, array in arrays.items()}
+        return replace(self, **changed)
+
+    def series_frames(self, run: Run) -> list[list[Frame]]:
+        """For each of a run's frames, the series that starts with it."""
+        if (axis := self.series_axis) is None or self.has_series_in_channels:
+            return [[frame] for frame in run.frames]
+        return [
+            [_moved(frame, axis, frame[axis] + at) for at in range(run.series_length)] for frame in run.frames
+        ]
+
+    def written_frames(self, run: Run) -> tuple[Frame, ...]:
+        """All that a run gives results for, in the order of the array."""
+        return tuple(sorted(frame for series in self.series_frames(run)[run.written] for frame in series))
 
     def without_context(self, planes: np.ndarray) -> np.ndarray:
         """An array with this image's frames, less those that its run only reads."""
@@ -119,27 +159,27 @@ class Image:
         return self.first_frame + sum(frame)
 
     def window(self, run: Run, region: Region) -> "Image":
-        """What a run has of `region`, with one axis of frames. Nothing is read."""
-        covered, frame = region.clip(self.bounds), run.frames[0]
-        along = (
-            slice(at, at + len(run.frames)) if axis == self.joint_axis else at
-            for axis, at in enumerate(frame)
-        )
-        index = (
-            *along,
-            *([None] if self.joint_axis is None else []),
-            slice(None),
-            *covered.inside(self.covered),
-        )
+        """What a run has of `region`. Nothing is read."""
+        covered, first = region.clip(self.bounds), run.frames[0]
+        lengths = {self.series_axis: run.series_length, self.joint_axis: len(run.frames)}
+        along = [slice(at, at + lengths.get(axis, 1)) for axis, at in enumerate(first)]
+        index = *along, slice(None), *covered.inside(self.covered)
         return replace(
             self,
             covered=covered,
-            first_frame=self.place_of(frame),
-            depth_axis=None,
-            joint_axis=0,
-            written=run.written,
+            first_frame=self.place_of(first),
+            written=None if self.joint_axis is None else run.written,
             **{name: array[index] for name, array in self.arrays.items()},
         )
+
+    def loaded(self, region: Region, threads: int | None) -> "Image":
+        """The image with as much as it holds of a region, in memory."""
+        covered = region.clip(self.covered)
+        arrays: dict[str, Any] = {
+            name: load(array[..., *covered.inside(self.covered)], threads)
+            for name, array in self.arrays.items()
+        }
+        return replace(self, covered=covered, **arrays)
 
     def read(self, frame: Frame, channels: slice, region: Region) -> tuple[np.ndarray, np.ndarray]:
         """The planes of some channels, and where all of them are valid."""
@@ -184,3 +224,7 @@ class Image:
         if self.gaps:  # Denoising must not turn data into a gap.
             valid = valid & ~self.gaps.find(values.astype(target.dtype))
         np.copyto(target, values, casting="unsafe", where=bool(valid.all()) or valid)
+
+
+def _moved(frame: Frame, axis: int, to: int) -> Frame:
+    return (*frame[:axis], to, *frame[axis + 1 :])

@@ -13,7 +13,7 @@ from denoise.image.lazy import is_lazy
 from denoise.notices import InputError, Option
 
 ChannelAxis = int | Literal["auto"] | None
-Channels = Literal["auto", "rgb", "independent"]
+Channels = Literal["auto", "rgb", "independent", "joint"]
 
 
 @dataclass(frozen=True)
@@ -97,8 +97,8 @@ class Layout:
 
     @classmethod
     def _of_channels(cls, image: Any, channel_axis: ChannelAxis, channels: Channels) -> "Layout":
-        if channels not in ("auto", "rgb", "independent"):
-            raise InputError(f'channels must be "auto", "rgb" or "independent", not {channels!r}')
+        if channels not in ("auto", "rgb", "independent", "joint"):
+            raise InputError(f'channels must be "auto", "rgb", "independent" or "joint", not {channels!r}')
         axis = _resolve_axis(image.shape, channel_axis)
         count = 1 if axis is None else image.shape[axis]
         if axis is not None and channels == "auto" and count in (2, 4):
@@ -108,7 +108,7 @@ class Layout:
                     f'{count} channels are ambiguous: pass channels="rgb" if the last one is alpha, '
                     'or channels="independent" if each is a measurement of its own'
                 )
-        if channels == "independent" or (channels == "auto" and count > MOST_COLOR_CHANNELS):
+        if channels in ("independent", "joint") or (channels == "auto" and count > MOST_COLOR_CHANNELS):
             return cls.split(axis, count, rgb=False, alpha=None)
         if count > MOST_COLOR_CHANNELS:
             raise InputError(f'{count} channels cannot be RGB; pass channels="independent"')

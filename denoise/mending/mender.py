@@ -206,7 +206,7 @@ def mend(
             read = partial(image.read, frame, mender.channels)
             stripes.destripe(planes, read, needed, bounds, mender.destripe, mender.saturation_levels, pool)
 
-    own = {frame for run in image.runs() for frame in run.frames[run.written]}
+    own = {frame for run in image.runs() for frame in image.written_frames(run)}
     jobs = list(product([each for each in menders if each.replaces], image.frames(), tiles))
 
     def work(job: tuple[Mender, Frame, Region]) -> _Change | None:

@@ -15,7 +15,6 @@ _SIDES = 17, 9, 5, 3, 1
 _LONGEST_RUN = 81
 _RAGGED = 2
 """An area's rim may be ragged by this many pixels."""
-BLANK_REACH = _LONGEST_RUN + _RAGGED
 _MOST_COLOURS = 3
 _LEAST_SHARE = 0.004
 """Of the cells. A rarer colour is not looked into."""
@@ -28,6 +27,10 @@ class Blank(NamedTuple):
 
     colour: tuple[float, ...]
     side: int
+
+    @property
+    def reach(self) -> int:
+        return (self.side**2 if self.side**2 <= _LONGEST_RUN else self.side) + _RAGGED
 
     def find(self, planes: np.ndarray) -> np.ndarray:
         """Flags over the last two axes of `planes`, whose first axis is the channels."""

@@ -124,4 +124,6 @@ def _rectified(rows: np.ndarray) -> np.ndarray:
 @cache
 def _weights() -> dict[str, np.ndarray]:
     with (files("denoise.noise") / "network.npz").open("rb") as stream:
-        return {name: np.float32(weights) for name, weights in np.load(stream, allow_pickle=False).items()}
+        return {
+            name: weights.astype(np.float32) for name, weights in np.load(stream, allow_pickle=False).items()
+        }

@@ -106,16 +106,6 @@ class Sample:
         values = self.planes[:, self.valid]
         return bool((values == values[:, :1]).all())
 
-    @property
-    def has_idle_channel(self) -> bool:
-        """Whether one channel varies far less than another, which is rare in a photograph."""
-        values = self.planes[:, :, ::8][:, self.valid[:, ::8]].astype(np.float64)
-        if values.shape[1] < 256:
-            return False
-        # A quantile, since a few wild values must not decide.
-        steps = np.quantile(np.abs(np.diff(values)), 0.9, axis=1)
-        return bool(steps.min() < 0.2 * steps.max() and steps.max() > 2 * self.quantum)
-
     @cached_property
     def span(self) -> float:
         """From black to white, or else the picture's own range, which noise and stray pixels do not widen."""

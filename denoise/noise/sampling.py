@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +17,8 @@ from denoise.noise.sample import Sample
 _WINDOW = 128
 _PIXELS = 64 * _WINDOW**2
 _ATTEMPTS = 4
+_SERIES_SLICES = 4
+_FEWEST_SERIES, _MOST_SERIES = 2, 16
 
 
 def take_sample(image: Image, channels: slice, seed: int) -> Sample:
@@ -69,6 +73,51 @@ def windows_along(image: Image, axis: int, seed: int) -> Iterator[tuple[list[Fra
             at - max(at % _WINDOW + side - _WINDOW, 0) for at, side in ((top, rows), (left, columns))
         )
         yield frames, Region(top, left, top + rows, left + columns)
+
+
+def series_sample(image: Image, side: int, most_values: int, seed: int) -> Image:
+    """A few windows that each run through the image's series, and through some slices of its joint axis.
+
+    The result is in memory, with the frames (windows, slices, series) and a mask of all that is valid.
+    """
+    assert image.series_axis is not None
+    shape, random = [*image.frame_shape, *image.bounds.shape], np.random.default_rng(seed)
+    sizes = [*[1] * len(image.frame_shape), *(min(length, side) for length in image.bounds.shape)]
+    sizes[image.series_axis] = min(shape[image.series_axis], image.longest_series or shape[image.series_axis])
+    if image.joint_axis is not None:
+        sizes[image.joint_axis] = min(shape[image.joint_axis], _SERIES_SLICES)
+    grid = [-(-length // size) for length, size in zip(shape, sizes, strict=True)]
+    count = int(np.clip(most_values // math.prod(sizes), _FEWEST_SERIES, _MOST_SERIES))
+    edges = np.unique(np.arange(2 * count + 1) * math.prod(grid) // (2 * count))
+    windows = []
+    for cell in random.permutation(random.integers(edges[:-1], edges[1:])):
+        starts = np.minimum(np.multiply(np.unravel_index(cell, grid), sizes), np.subtract(shape, sizes))
+        index = [slice(start, start + size) for start, size in zip(starts.tolist(), sizes, strict=True)]
+        windows.append(_series_window(image, index))
+        # Windows in an empty background show nothing, so up to twice as many are looked at.
+        if sum(share > 0.5 for share, *_ in windows) == count:
+            break
+    _, values, mask = map(np.array, zip(*sorted(windows, key=lambda each: -each[0])[:count], strict=True))
+    return Image.whole(values, mask=mask, value_range=image.value_range, depth_axis=1)
+
+
+def _series_window(image: Image, index: list[slice]) -> tuple[float, np.ndarray, np.ndarray]:
+    """The share of its values that vary, and the values and their validity as (slices, series, channels, ...)."""
+    arrays: dict[str, Any] = {
+        name: load(array[*index[:-2], :, *index[-2:]], None) for name, array in image.arrays.items()
+    }
+    bounds = Region(0, 0, *arrays["values"].shape[-2:])
+    window, values = replace(image, bounds=bounds, covered=bounds, **arrays), np.ma.getdata(arrays["values"])
+    valid = np.empty(values.shape, bool)
+    for *frame, channel in np.ndindex(values.shape[:-2]):
+        valid[*frame, channel] = window.read(tuple(frame), slice(channel, channel + 1), bounds)[1]
+    assert image.series_axis is not None
+    slices = 1 if image.joint_axis is None else values.shape[image.joint_axis]
+    values, valid = (
+        np.moveaxis(each, image.series_axis, -4).reshape(slices, -1, *each.shape[-3:])
+        for each in (values, valid)
+    )
+    return float((valid & (values != values[:, :1])).any(axis=(1, 2)).mean()), values, valid
 
 
 def _stacked(image: Image, channels: slice, windows: list[tuple[np.ndarray, ...]]) -> Sample:

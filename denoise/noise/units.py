@@ -39,7 +39,7 @@ class NoiseUnits:
         image = replace(image, least_origin=PixelOrigin.MEASUREMENT)
 
         def read(region: Region, whitened: np.ndarray | None = None) -> np.ndarray:
-            planes, valid = self._filled(image, frame, channels, region)
+            planes, valid = self.filled(image, frame, channels, region)
             planes = planes if whitened is None else from_opponent(whitened)
             return np.concatenate([planes, valid[None]], dtype=np.float32)
 
@@ -83,13 +83,12 @@ class NoiseUnits:
         return self.stabiliser.backward(from_opponent(planes))
 
     def _unfiltered(self, image: Image, frame: Frame, channels: slice) -> Stage:
-        return Stage(
-            image.bounds, lambda region: to_opponent(self._filled(image, frame, channels, region)[0])
-        )
+        return Stage(image.bounds, lambda region: to_opponent(self.filled(image, frame, channels, region)[0]))
 
-    def _filled(
+    def filled(
         self, image: Image, frame: Frame, channels: slice, region: Region
     ) -> tuple[np.ndarray, np.ndarray]:
+        """A region's stabilised channels, with stand-ins for missing pixels, and where they are valid."""
         planes, valid = self.read(image, frame, channels, region)
         if valid.all():
             return self.stabiliser.forward(planes), valid

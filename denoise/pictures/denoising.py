@@ -12,7 +12,7 @@ from denoise.files.negatives import sites_of
 from denoise.files.orientation import is_transposed
 from denoise.files.picture import COLOR_SAMPLES, Picture
 from denoise.files.spool import Scratch
-from denoise.fitting import fit_groups
+from denoise.fitting.groups import fit_groups
 from denoise.image.gaps import Gaps
 from denoise.image.image import Image
 from denoise.image.layout import Layout
@@ -139,7 +139,7 @@ def count_mended(picture: Picture, region: Region, denoisers: list[Denoiser], op
     """Return the counts that `denoise_picture` would, without denoising."""
     if not any(each.menders for each in denoisers):
         return Tally()
-    menders = [replace(each, pipelines=()) for each in denoisers]
+    menders = [replace(each, pipelines=(), low_ranks=()) for each in denoisers]
     blocks = _blocks(picture, region, menders, options, picture.pixels.dtype, no_progress, None)
     return Tally.total([tally for *_, tally in blocks])
 
@@ -154,7 +154,7 @@ def _blocks(
     threads = (options.workers or 1) if spread else options.workers
     for number, (frames, image) in enumerate(images):
         image = Denoiser.merged(denoisers).joined(image)
-        work = Denoiser.merged(denoisers[number * count : (number + 1) * count]).work(dtype, threads)
+        work = Denoiser.merged(denoisers[number * count : (number + 1) * count]).work(image, dtype, threads)
 
         def report(fraction: float, done: int = number) -> None:
             progress("denoising", (done + fraction) / len(images))
@@ -173,7 +173,8 @@ def map_noise(picture: Picture, region: Region, denoiser: Denoiser, options: Opt
     for top in range(region.top, region.bottom, rows):
         strip = region._replace(top=top, bottom=min(top + rows, region.bottom))
         window = image.window(run, strip.grow(work.reach(image)))
-        planes = Block((), strip, window).run(work)[0][0, :, ::step, ::step]
+        planes = Block((), strip, window).run(work)[0][..., ::step, ::step]
+        planes = planes.reshape(planes.shape[-3:])
         strips.append(np.concatenate([planes[each.channels] for each in denoiser.maps]))
     return np.moveaxis(np.concatenate(strips, axis=1), 0, -1)
 

@@ -38,14 +38,24 @@ def restore_detail(frame: DenoisedFrame, tuning: Tuning) -> Stage:
 
     inputs = frame.noisy, frame.estimate, replace(noise_conditions(frame, tuning), cell=CELL)
     return Stage(
-        frame.noisy.bounds, correct, inputs, network.margin, rescale=lambda region: region.aligned(CELL), tile=_TILE
+        frame.noisy.bounds,
+        correct,
+        inputs,
+        network.margin,
+        rescale=lambda region: region.aligned(CELL),
+        tile=_TILE,
     )
 
 
 def noise_conditions(frame: DenoisedFrame, tuning: Tuning) -> Stage:
     """For each cell: the noise's σ in luma and chroma for each size of block, then what else the network knows."""
     noise, strengths = tuning.noise, tuning.strengths.clip(min=1)
-    sigmas = np.array([np.sqrt((noise.dct_sigmas(8, scale) ** 2).mean(axis=(1, 2))) * 2**scale for scale in range(MAP_SCALES)])
+    sigmas = np.array(
+        [
+            np.sqrt((noise.dct_sigmas(8, scale) ** 2).mean(axis=(1, 2))) * 2**scale
+            for scale in range(MAP_SCALES)
+        ]
+    )
     sigmas = sigmas / noise.sigma * strengths
     chroma = np.sqrt((sigmas[:, 1:] ** 2).mean(axis=1)) if tuning.kind is not PlaneKind.GREY else sigmas[:, 0]
     typical = np.column_stack([sigmas[:, 0], chroma]).astype(np.float32).reshape(-1, 1, 1)

@@ -39,13 +39,18 @@ def describe_level(
     """
     step, is_top = STEPS[level], level == len(STEPS) - 1
     rows, columns = (
-        (np.arange(corner + step, length - corner - step + 1, step) + CELL // 2) // CELL for length in removed.shape[1:]
+        (np.arange(corner + step, length - corner - step + 1, step) + CELL // 2) // CELL
+        for length in removed.shape[1:]
     )
     sigmas = cells[[2 * level, *[2 * level + 1] * (channels - 1)]].take(rows, axis=1).take(columns, axis=2)
-    lost, kept = (block_coefficients(planes[:channels], corner, step, sigmas) for planes in (removed, estimate))
+    lost, kept = (
+        block_coefficients(planes[:channels], corner, step, sigmas) for planes in (removed, estimate)
+    )
     features = describe_coefficients(lost, kept, (len(cells) - SIGMA_PLANES) * is_top)
     if is_top:
-        features.image[3 * channels * COEFFICIENTS :] = cells[SIGMA_PLANES:].take(rows, axis=1).take(columns, axis=2)
+        features.image[3 * channels * COEFFICIENTS :] = (
+            cells[SIGMA_PLANES:].take(rows, axis=1).take(columns, axis=2)
+        )
     return Description(sigmas, lost, kept, features)
 
 
@@ -76,16 +81,22 @@ class Network:
             channels = len(weights[f"{index}.score.bias"]) // (2 * COEFFICIENTS)
             rim = -(-self._levels[-1].outer_rim // 2) if index else 1
             hand_down = layer(f"{index}.hand_down") if index else None
-            self._levels.append(_Level(channels, layer(f"{index}.enter"), blocks, layer(f"{index}.score"), hand_down, rim))
+            self._levels.append(
+                _Level(channels, layer(f"{index}.enter"), blocks, layer(f"{index}.score"), hand_down, rim)
+            )
         self.margin = self._levels[-1].outer_rim * CELL + CELL // 2
 
-    def __call__(self, removed: np.ndarray, estimate: np.ndarray, cells: np.ndarray, share: float) -> np.ndarray:
+    def __call__(
+        self, removed: np.ndarray, estimate: np.ndarray, cells: np.ndarray, share: float
+    ) -> np.ndarray:
         """The corrected estimate. The planes cover whole cells and a `margin`, which the result lacks."""
         result = estimate[:, self.margin : -self.margin, self.margin : -self.margin].copy()
         handed, rim_above = None, 0
         for index, level in reversed(list(enumerate(self._levels))):
             corner = self.margin - level.outer_rim * STEPS[index] - STEPS[index] // 2
-            sigmas, lost, kept, features = describe_level(removed, estimate, cells, index, level.channels, corner)
+            sigmas, lost, kept, features = describe_level(
+                removed, estimate, cells, index, level.channels, corner
+            )
             above = handed and doubled(handed, features.rows, features.width, 2 * rim_above - level.outer_rim)
             state = level.enter(features, rectified=True, plus=above)
             del features, above

@@ -4,11 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from denoise.image import holes
 from denoise.image.color import from_opponent, to_opponent
 from denoise.image.image import Image
 from denoise.image.region import Region
 from denoise.image.runs import Frame
-from denoise.noise.blanks import BLANK_REACH, Blank
+from denoise.noise.blanks import Blank
 from denoise.noise.sample import Sample
 from denoise.noise.units import NoiseUnits
 from denoise.notices import Notice, Option
@@ -40,6 +41,11 @@ class Finishing:
     rician_sigma: float | None
     """If the pixels are magnitudes: the standard deviation of the complex noise."""
 
+    @property
+    def reach(self) -> int:
+        """How far around a region its pixels are read, to stand in for missing ones or to find blank areas."""
+        return max(holes.REACH, *(each.reach for each in self.blanks), 0)
+
     def store(
         self, planes: np.ndarray, image: Image, frame: Frame, tile: Region, result: np.ndarray, region: Region
     ) -> None:
@@ -60,9 +66,10 @@ class Finishing:
 
     def blank_in(self, image: Image, frame: Frame, tile: Region, noisy: np.ndarray) -> np.ndarray:
         """Flags at the tile's pixels that lie in an area without noise. `noisy` are the tile's planes."""
-        found, around = np.zeros(tile.shape, bool), tile.grow(BLANK_REACH).clip(image.bounds)
+        found = np.zeros(tile.shape, bool)
         for blank in self.blanks:
             if blank.matches(noisy).any():
+                around = tile.grow(blank.reach).clip(image.bounds)
                 found |= blank.find(image.read(frame, self.channels, around)[0])[tile.inside(around)]
         return found
 

@@ -43,7 +43,7 @@ class Tuning:
 
     def for_coarse_noise(self, gain: float) -> "Tuning":
         """For prewhitened noise whose lowest frequencies have this gain. What is left of them grows by it."""
-        scales = min(self.recipe.scales + int(math.log2(gain)), MAX_SCALES)
+        scales = min(self.recipe.scales + int(math.log2(max(gain, 1))), MAX_SCALES)
         return replace(self, recipe=self.recipe._replace(scales=scales)) if self.recipe.rounds else self
 
     @property

@@ -81,7 +81,14 @@ def example(seed: int, photos: scenes.Photos) -> Example:
         logs[..., ~is_judged[RIM + 4 : -RIM : 8, RIM + 4 : -RIM : 8, 0]] = np.nan
         return np.moveaxis(logs.reshape(-1, *logs.shape[2:]), 0, -1)
 
-    return Example(np.moveaxis(np.float16(features), 0, -1), level.copy(), tone.copy(), relative(noise), relative(planes), traits)
+    return Example(
+        np.moveaxis(np.float16(features), 0, -1),
+        level.copy(),
+        tone.copy(),
+        relative(noise),
+        relative(planes),
+        traits,
+    )
 
 
 def _traits(shot: Shot, pixels: np.ndarray, noise: np.ndarray) -> np.ndarray:

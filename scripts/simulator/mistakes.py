@@ -10,7 +10,7 @@ from scipy.ndimage import gaussian_filter
 
 from denoise import PRESETS, Preset
 from denoise.execute.stages import as_frames, evaluate
-from denoise.fitting import fit_image
+from denoise.fitting.groups import fit_image
 from denoise.image.color import PlaneKind
 from denoise.image.image import Image
 from denoise.noise.cells import CELL
@@ -59,7 +59,11 @@ def mistake(kind: PlaneKind, seed: int, photos: scenes.Photos) -> Mistake:
 
 def _attempt(kind: PlaneKind, seed: int, photos: scenes.Photos) -> Mistake | None:
     chance, take = Chance(seed, 5), set_up(seed, photos, _SHARES[kind], in_colour=kind is not PlaneKind.GREY)
-    frames = chance.pick({1: 86, 2: 2, 3: 2, 4: 5, 8: 5}) if kind is not PlaneKind.MOSAIC else chance.pick({1: 19, 4: 1})
+    frames = (
+        chance.pick({1: 86, 2: 2, 3: 2, 4: 5, 8: 5})
+        if kind is not PlaneKind.MOSAIC
+        else chance.pick({1: 19, 4: 1})
+    )
     shots = [take(Grain(seed, 10 + index)) for index in range(frames)]
     places = chance.integers(0, chance.pick({1: 1, CELL: 1}), (frames, 2))
     noisy, clean = (_as_image(kind, each, places) for each in (shots, [take(NoGrain(0))] * frames))
@@ -67,7 +71,9 @@ def _attempt(kind: PlaneKind, seed: int, photos: scenes.Photos) -> Mistake | Non
         return None
     is_volume = frames > 3 and chance.happens(0.3)
     noisy = replace(noisy, depth_axis=0 if is_volume else None)
-    options = Options(preset=_some_preset(chance), frames="joint", workers=1, **_declared(shots[0], noisy, clean, chance))
+    options = Options(
+        preset=_some_preset(chance), frames="joint", workers=1, **_declared(shots[0], noisy, clean, chance)
+    )
     denoiser = fit_image(noisy, [slice(0, kind.value)], options, no_progress)
     if len(denoiser.pipelines) != 1 or (pipeline := denoiser.pipelines[0]).tuning.kind is not kind:
         return None
@@ -75,17 +81,24 @@ def _attempt(kind: PlaneKind, seed: int, photos: scenes.Photos) -> Mistake | Non
     index, stabilised = int(chance.integers(len(run.frames))), pipeline.stabilised(noisy, run)
     frame = stabilised.split(pipeline.estimate(stabilised))[index]
     truth = pipeline.noise_map.stabilised(clean, run.frames[index])
-    before, after, wanted = evaluate(as_frames([frame.noisy, frame.estimate, truth])).reshape(-1, 3, KEPT, KEPT).swapaxes(0, 1)
+    before, after, wanted = (
+        evaluate(as_frames([frame.noisy, frame.estimate, truth])).reshape(-1, 3, KEPT, KEPT).swapaxes(0, 1)
+    )
     missing = wanted - after
     if not pipeline.tuning.noise.is_white or pipeline.tuning.noise.curve or shots[0].unclipped is not None:
         # The truth differs from the noisy image's mean where noise was clipped or bent, which no gain can know.
         missing -= gaussian_filter(wanted - before, _BRIGHTNESS_WIDTH, axes=(1, 2))
-    planes = (each.clip(-6e4, 6e4).astype(np.float16) for each in (before - after, after - after.mean(axis=(1, 2), keepdims=True), missing))
+    planes = (
+        each.clip(-6e4, 6e4).astype(np.float16)
+        for each in (before - after, after - after.mean(axis=(1, 2), keepdims=True), missing)
+    )
     return Mistake(*planes, evaluate(noise_conditions(frame, pipeline.tuning)))
 
 
 def _as_image(kind: PlaneKind, shots: list[Shot], places: np.ndarray) -> Image | None:
-    frames = np.array([shot.pixels[top:, left:][:KEPT, :KEPT] for shot, (top, left) in zip(shots, places, strict=True)])
+    frames = np.array(
+        [shot.pixels[top:, left:][:KEPT, :KEPT] for shot, (top, left) in zip(shots, places, strict=True)]
+    )
     frames = frames[..., 1:2] if kind is PlaneKind.GREY and frames.shape[-1] == 3 else frames
     if frames.shape[-1] != kind.value:
         return None
@@ -107,7 +120,9 @@ def _some_preset(chance: Chance) -> Preset:
         factor = chance.scale(0.4, 1.5)
 
         def varied(recipe: Any) -> Any:
-            rounds = [each._replace(ridge=each.ridge * factor) for each in recipe.rounds[: chance.integers(1, 8)]]
+            rounds = [
+                each._replace(ridge=each.ridge * factor) for each in recipe.rounds[: chance.integers(1, 8)]
+            ]
             return recipe._replace(rounds=tuple(rounds), chroma=recipe.chroma * chance.scale(0.7, 1.2))
 
         preset = replace(preset, recipes=tuple(map(varied, preset.recipes)))

@@ -45,7 +45,9 @@ SUBJECTS: dict[Recorder, tuple[float, Mapping[Callable[..., np.ndarray], float]]
 }
 
 
-def set_up(seed: int, photos: scenes.Photos, shares: Mapping[Recorder, float], in_colour: bool | None = None) -> Callable[[Grain], Shot]:
+def set_up(
+    seed: int, photos: scenes.Photos, shares: Mapping[Recorder, float], in_colour: bool | None = None
+) -> Callable[[Grain], Shot]:
     """Choose a recorder by its share, and a scene. The result takes that same shot with any grain."""
     chance = Chance(seed, 0)
     record = chance.pick(shares)

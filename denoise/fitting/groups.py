@@ -1,4 +1,4 @@
-"""The fit, for arrays and files alike: a bounded, seeded sample -> its noise -> a K-SVD dictionary."""
+"""Fit each group of an image's channels, with the noise and the dictionary that the user may have given."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -7,29 +7,24 @@ from functools import partial
 
 from denoise.denoiser import Denoiser
 from denoise.execute.pool import Pool
-from denoise.frames.choice import choose_joint_axis
+from denoise.fitting.channels import fit_channels
+from denoise.fitting.series import fit_spectrum, with_series
+from denoise.fitting.stains import holds_stains
 from denoise.image.color import PlaneKind
 from denoise.image.image import Image
 from denoise.image.lazy import is_lazy
-from denoise.learning.from_sample import learn_from_sample
-from denoise.mending.mender import Mender, PhotositeMender, without_stripes_and_defects
-from denoise.mending.photosites import Sites, without_hot_photosites
-from denoise.noise.declared import find_noise
-from denoise.noise.fit import NoiseFit
-from denoise.noise.map import NoiseMap
+from denoise.mending.photosites import Sites
 from denoise.noise.model import Noise, NoiseModel
-from denoise.noise.sample import Sample
+from denoise.noise.pooling import pooled
 from denoise.noise.sampling import take_sample
 from denoise.noise.transfer import transfer
 from denoise.notices import InputError, Notice, Option, Progress
 from denoise.options import Options
-from denoise.pipeline import Pipeline
 from denoise.presets import as_preset
 from denoise.sparse.dictionary import Dictionary
-from denoise.steps.bias import Biases
-from denoise.steps.finishing import Finishing, needs_dither
-from denoise.steps.rician import complex_sigma
-from denoise.steps.tuning import Tuning, strengths_of
+
+FEWEST_BANDS = 32
+"""Fewer channels are usually markers, in which a rare and faint cell matters, so they stay independent."""
 
 Group = tuple[Image, slice]
 """An image, and some of its channels that are denoised together."""
@@ -55,9 +50,13 @@ def fit_groups(
         for index, ((image, channels), noises) in enumerate(zip(groups, declared, strict=True)):
             progress(index, 0)
             # Channels that go through the same blocks must agree on their joint axis.
-            image = Denoiser.merged(denoisers).joined(image) if denoisers else image
+            image = (
+                replace(Denoiser.merged(denoisers).joined(image), is_settled=True)
+                if any(each.pipelines for each in denoisers)
+                else image
+            )
             denoiser = _fit_group(image, channels, noises, sites, options, pool, partial(progress, index))
-            denoisers.append(_with_joint_frames(denoiser, image, options))
+            denoisers.append(_with_joint_frames(denoiser, image, options, pool))
     if any(each.maps for each in denoisers) and not any(each.pipelines for each in denoisers):
         for notice in options.why_idle():
             notify(notice)
@@ -70,6 +69,12 @@ def fit_image(image: Image, groups: Sequence[slice], options: Options, progress:
     def report(index: int, fraction: float) -> None:
         progress("learning", (index + fraction) / len(groups))
 
+    if len(groups) == image.values.shape[-3] > 1:
+        spectrum = fit_bands(
+            replace(image, series_axis=len(image.frame_shape)), options, partial(progress, "learning")
+        )
+        if spectrum:
+            return spectrum
     notices: list[Notice] = []
     parts = fit_groups(
         [(image, each) for each in groups], options, report, notices.append, trusts_profile=True
@@ -78,53 +83,38 @@ def fit_image(image: Image, groups: Sequence[slice], options: Options, progress:
     return replace(denoiser, notices=(*notices, *denoiser.notices))
 
 
-def _fit_channels(
-    image: Image, channels: slice, declared: Noise | float | None, sites: Sites,
-    options: Options, pool: Pool, progress: Callable[[float], None],
-) -> Denoiser:  # fmt: skip
-    given = take_sample(image, channels, options.seed)
-    sensor = declared if isinstance(declared, Noise) and declared.is_sensor else None
-    sample = without_stripes_and_defects(given, sensor, options, pool)
-    sample = without_hot_photosites(sample, sites[channels]) if sites else sample
+def fit_bands(
+    image: Image, options: Options, progress: Callable[[float], None], is_spectral: bool = False
+) -> Denoiser | None:
+    """One denoiser for all bands along the image's `series_axis`, or None if they are to stay independent.
 
-    found, notices = find_noise(sample, declared, pool)
-    noise = NoiseModel((found.noise,), image.white_level)
-    menders = tuple(filter(None, [Mender.fit(image, channels, given, sample, found, options, pool)]))
-    if not found.noise.sigma:
-        # The notice that such an image is left unchanged would not be true of one that is mended.
-        return Denoiser(noise, menders=menders, notices=() if options.mends else tuple(notices))
-    menders += (PhotositeMender.of(channels, given, found, sites[channels]),) if sites else ()
-
-    is_gaussian = not found.estimator and (sensor is not None or not isinstance(declared, Noise))
-    noise_map = NoiseMap.of(channels, found, is_gaussian)
-    if not strengths_of(options, len(sample.planes)).any():
-        return Denoiser(noise, (noise_map,), (), menders, tuple(notices))
-    pipeline = _fit_pipeline(noise_map, sample, found, options, pool, progress)
-    return Denoiser(noise, (noise_map,), (pipeline,), menders, tuple(notices), needs_dither(given))
+    An axis that `is_spectral` is tried however short it is.
+    """
+    bands, is_asked = image.values.shape[image.series_axis], options.channels == "joint"
+    # A saved profile or dictionary was made for independent channels, and goes on serving them.
+    is_stored = options.dictionary is not None or not (options.noise is None or _is_sensor(options.noise))
+    is_default = options.channels == "auto" and not is_stored and (is_spectral or bands >= FEWEST_BANDS)
+    if not ((is_asked or is_default) and options.strength * options.luma_strength):
+        return None
+    options = _with_files_read(options)
+    frames = image.with_series_in_frames()
+    _check_fits(options, frames, slice(0, 1))
+    parts = noise.parts if (noise := _sensor_or_profile(options)) else ()
+    declared = pooled(parts) if len(parts) > 1 else next(iter(parts), None)
+    with Pool(options.workers) as pool:
+        return fit_spectrum(image, declared, options, pool, progress)
 
 
-def _fit_pipeline(
-    noise_map: NoiseMap, sample: Sample, found: NoiseFit,
-    options: Options, pool: Pool, progress: Callable[[float], None],
-) -> Pipeline:  # fmt: skip
-    strengths, variance_scale = (
-        strengths_of(options, len(sample.planes)),
-        noise_map.of_sample(sample, found.variances),
+def _is_sensor(noise: object) -> bool:
+    return isinstance(noise, NoiseModel) and noise.parts[0].is_sensor
+
+
+def _sensor_or_profile(options: Options) -> NoiseModel | None:
+    if options.gain is None:
+        return options.noise if isinstance(options.noise, NoiseModel) else None
+    return NoiseModel.from_sensor(
+        gain=options.gain, offset=options.offset or 0, read_noise=options.read_noise or 0
     )
-    seen, units = found.units.as_seen_by_steps(sample)
-    tuning = Tuning.choose(noise_map.noise, seen, strengths, as_preset(options.preset))
-    tuning = tuning.for_coarse_noise(units_gain) if (units_gain := found.units.coarse_gain) > 1 else tuning
-    rician = complex_sigma(sample, found.noise, variance_scale, options.sigma) if options.rician else None
-    dictionary, history = (
-        (options.dictionary, ())
-        if isinstance(options.dictionary, Dictionary)
-        else learn_from_sample(seen, units, variance_scale, tuning, options.seed, pool, progress)
-    )
-    biases = Biases.of(noise_map, sample, tuning, options.rician)
-    finishing = Finishing(
-        noise_map.channels, found.units, sample.saturation_levels, sample.blanks, strengths, rician
-    )
-    return Pipeline(noise_map, tuning, dictionary, history, biases, finishing)
 
 
 def _fit_group(
@@ -135,7 +125,7 @@ def _fit_group(
     if not _holds_stains(image, channels, noises, options):
         if len(noises) > 1:
             raise InputError("the noise is for other channels than the dictionary: separate ones, not colour")
-        return _fit_channels(
+        return fit_channels(
             image, channels, noises[0] if noises else options.sigma, sites, options, pool, progress
         )
     stains = []
@@ -148,7 +138,7 @@ def _fit_group(
         def report(fraction: float, done: int = index) -> None:
             progress((done + fraction) / 3)
 
-        stains.append(_fit_channels(image, stain, declared, sites, options, pool, report))
+        stains.append(fit_channels(image, stain, declared, sites, options, pool, report))
     return Denoiser.merged(stains)
 
 
@@ -158,29 +148,24 @@ def _holds_stains(image: Image, channels: slice, noises: tuple[Noise, ...], opti
         return False
     if noises and not noises[0].is_sensor:
         return len(noises) == 3
-    return take_sample(image, channels, options.seed).has_idle_channel
+    return (
+        options.channels == "auto"
+        and not image.is_photo
+        and holds_stains(take_sample(image, channels, options.seed))
+    )
 
 
-def _with_joint_frames(denoiser: Denoiser, image: Image, options: Options) -> Denoiser:
+def _with_joint_frames(denoiser: Denoiser, image: Image, options: Options, pool: Pool) -> Denoiser:
     if not denoiser.pipelines or options.frames == "separate":
         return denoiser
-    channels = [(each.noise_map, each.tuning) for each in denoiser.pipelines]
-    axis, settings, could_join = choose_joint_axis(image, channels, options.frames, options.seed)
-    if axis is None:
-        return replace(denoiser, could_join=could_join)
-    pipelines = (replace(each, joint=joint) for each, joint in zip(denoiser.pipelines, settings, strict=True))
-    return replace(denoiser, pipelines=tuple(pipelines), joint_axis=axis - len(image.frame_shape))
+    return with_series(denoiser, image, options, pool)
 
 
 def _declared_noise(
     groups: Sequence[Group], options: Options, trusts_profile: bool
 ) -> tuple[list[tuple[Noise, ...]], list[Notice]]:
     """For each group, the parts of the noise model that the user gave, in the image's units."""
-    noise = options.noise
-    if options.gain is not None:
-        offset, read_noise = options.offset or 0, options.read_noise or 0
-        noise = NoiseModel.from_sensor(gain=options.gain, offset=offset, read_noise=read_noise)
-    if not isinstance(noise, NoiseModel):
+    if (noise := _sensor_or_profile(options)) is None:
         return [()] * len(groups), []
     return transfer(noise, groups, options.seed, options.workers, is_trusted=trusts_profile)
 

@@ -1,0 +1,1 @@
+"""Low-rank denoising along the long axis of a spectral cube, a diffusion scan or a movie."""
