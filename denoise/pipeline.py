@@ -5,10 +5,12 @@ from functools import cached_property
 from typing import Any
 
 from denoise.execute.stages import Stage, as_frames
+from denoise.frames.alignment import Canvas
 from denoise.frames.joint import JointFrames
 from denoise.frames.tubes import JointSettings
 from denoise.image.image import Image
 from denoise.image.runs import Run
+from denoise.noise.cells import CELL
 from denoise.noise.map import NoiseMap
 from denoise.sparse.dictionary import Dictionary
 from denoise.sparse.ksvd import Iteration
@@ -37,11 +39,10 @@ class Pipeline:
         """The steps in their order, for the frames that a run writes. Nothing is computed yet."""
         frames = self.stabilised(image, run)
         results = []
-        for frame, denoised in zip(run.frames[run.written], frames.split(self.estimate(frames)), strict=True):
-            detailed = denoised._replace(estimate=restore_detail(denoised, self.tuning))
-            estimate = correct_biases(frames, detailed, self.biases)
-            results.append(self.noise_map.unwhitened(image, frame, denoised.noisy, estimate))
-        return as_frames(results)
+        for frame in frames.split(self.estimate(frames)):
+            frame = frame._replace(estimate=restore_detail(frame, self.tuning))
+            results.append(correct_biases(frames, frame, self.biases))
+        return self._as_planes_of(image, run, results)
 
     def estimate(self, frames: Frames) -> Stage:
         estimate = code_patches(frames, self.coders[frames.scale])
@@ -57,8 +58,21 @@ class Pipeline:
         noisy = [self.noise_map.stabilised(image, frame) for frame in run.frames]
         cells = [self.noise_map.cells_as_mended(image, frame) for frame in run.frames]
         if self.joint and len(noisy) > 1:
+            canvas = Canvas.of(image, run)
+            noisy, cells = canvas.placed(noisy), canvas.placed(cells, CELL)
             return JointFrames.follow(self.tuning, noisy, cells, run.written, self.joint)
         return SingleFrame(self.tuning, 0, noisy[0], cells[0])
+
+    def _as_planes_of(self, image: Image, run: Run, results: list[Stage]) -> Stage:
+        """Undo what `stabilised` did to line frames up and to whiten their noise."""
+        canvas, indices = Canvas.of(image, run), range(len(run.frames))[run.written]
+        own = map(canvas.taken_off, results, indices)
+        return as_frames(
+            [
+                self.noise_map.unwhitened(image, *each)
+                for each in zip(run.frames[run.written], own, strict=True)
+            ]
+        )
 
     @cached_property
     def coders(self) -> list[PatchCoder]:

@@ -139,7 +139,9 @@ def _reach(pipeline: Pipeline, image: Image) -> int:
         stages = pipeline.stages(vast, Run(tuple(vast.frames())))
         period = max(2**pipeline.tuning.recipe.scales, BLOCK)
         known[frames] = holes.REACH + DITHER_BLOCK + CELL + reach_of(stages, period)
-    return max(known[frames], DITHER_BLOCK + pipeline.finishing.reach, pipeline.noise_map.reach(image))
+    # A frame is mirrored where it does not cover the canvas, so it may be read twice as far away.
+    own = max(known[frames], DITHER_BLOCK + pipeline.finishing.reach, pipeline.noise_map.reach(image))
+    return own + 2 * image.widest_shift
 
 
 def _mending_reach(menders: tuple[Mender, ...]) -> int:

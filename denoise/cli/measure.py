@@ -12,13 +12,16 @@ from denoise.options import Options
 _CROP = "X,Y,W,H: measure only this region of each upright image."
 
 
-@with_options("crop", "seed", "workers", "axes", "nodata", "max_megapixels", "overwrite", crop=_CROP)
+@with_options(
+    "channels", "crop", "seed", "workers", "axes", "nodata", "max_megapixels", "overwrite", crop=_CROP
+)
 def measure(
     images: list[str],
     /,
     *,
     output: Annotated[Path, Parameter(alias="-o", group=FILES)],
     recursive: Annotated[bool, Parameter(alias="-r", group=FILES)] = False,
+    noise_only: Annotated[bool, Parameter(group=FILES)] = False,
     options: Options,
     json: Annotated[bool, Parameter(group=FEEDBACK)] = False,
     quiet: Annotated[bool, Parameter(alias="-q", group=FEEDBACK)] = False,
@@ -33,6 +36,8 @@ def measure(
         The .json file to write.
     recursive
         Look inside folders within folders.
+    noise_only
+        The images hold nothing but noise, as dark frames do. Keep its full 2-D spectrum, however coarse.
     json
         Print one line of JSON, and nothing else, on stdout.
     quiet
@@ -48,7 +53,9 @@ def measure(
     check_writable(output, overwrite=options.overwrite)
     paths, refusals = find_images(images, recursive), terminal.Refusals()
     with terminal.progress_bar(quiet=quiet) as progress:
-        noise = measure_files(paths, output, options, progress, terminal.warning, refusals.add)
+        noise = measure_files(
+            paths, output, options, progress, terminal.warning, refusals.add, noise_only=noise_only
+        )
     if noise is None:
         return 1
 

@@ -146,7 +146,9 @@ def _run_chunk(
         image,
         **dict(zip(names, arrays, strict=True)),
         covered=region.grow(reach).clip(image.bounds),
-        first_frame=sum(start for start, _ in frames) - before,
+        first_frame=tuple(
+            start - before * (axis == image.joint_axis) for axis, (start, _) in enumerate(frames)
+        ),
         written=written,
     )
     return Block((), region, window).run(work)[0]

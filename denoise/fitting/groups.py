@@ -25,6 +25,7 @@ from denoise.sparse.dictionary import Dictionary
 
 FEWEST_BANDS = 32
 """Fewer channels are usually markers, in which a rare and faint cell matters, so they stay independent."""
+NOT_JOINED = Notice(Option("channels", "joint"), " had no effect, as there are no channels that share enough")
 
 Group = tuple[Image, slice]
 """An image, and some of its channels that are denoised together."""
@@ -51,7 +52,7 @@ def fit_groups(
             progress(index, 0)
             # Channels that go through the same blocks must agree on their joint axis.
             image = (
-                replace(Denoiser.merged(denoisers).joined(image), is_settled=True)
+                replace(replace(Denoiser.merged(denoisers), has_shifts=False).joined(image), is_settled=True)
                 if any(each.pipelines for each in denoisers)
                 else image
             )
@@ -69,13 +70,14 @@ def fit_image(image: Image, groups: Sequence[slice], options: Options, progress:
     def report(index: int, fraction: float) -> None:
         progress("learning", (index + fraction) / len(groups))
 
-    if len(groups) == image.values.shape[-3] > 1:
-        spectrum = fit_bands(
-            replace(image, series_axis=len(image.frame_shape)), options, partial(progress, "learning")
-        )
-        if spectrum:
-            return spectrum
-    notices: list[Notice] = []
+    bands = (
+        replace(image, series_axis=len(image.frame_shape))
+        if len(groups) == image.values.shape[-3] > 1
+        else None
+    )
+    if bands and (spectrum := fit_bands(bands, options, partial(progress, "learning"))):
+        return spectrum
+    notices = [NOT_JOINED] * (options.channels == "joint" and options.strength > 0)
     parts = fit_groups(
         [(image, each) for each in groups], options, report, notices.append, trusts_profile=True
     )

@@ -10,6 +10,7 @@ from denoise.denoiser import Denoiser
 from denoise.execute.pool import Pool
 from denoise.fitting.channels import fit_channels
 from denoise.fitting.risk import Trial
+from denoise.frames.alignment import has_shifts
 from denoise.frames.choice import choose_joint_axis, long_axes
 from denoise.frames.tubes import JointSettings
 from denoise.image.color import PlaneKind
@@ -53,8 +54,12 @@ def with_series(denoiser: Denoiser, image: Image, options: Options, pool: Pool) 
     may_try = (
         options.frames == "joint" and image.joint_axis in (None, depth_axis) and length >= _FEWEST_TO_TRY
     )
-    if axis is None or not is_grey or not (is_settled or (may_try and not image.is_settled)):
-        return with_tubes(denoiser, image, options)
+    shifts = (
+        options.frames == "joint" and axis is not None and not image.is_settled and has_shifts(image, axis)
+    )
+    if axis is None or not is_grey or not (is_settled or (may_try and not image.is_settled and not shifts)):
+        joint = with_tubes(denoiser, replace(image, joint_axis=axis) if shifts else image, options)
+        return replace(joint, has_shifts=shifts)
     image = replace(image, series_axis=axis, joint_axis=depth_axis)
     trial = Trial.of(image, denoiser, options.seed)
     usual = with_tubes(denoiser, replace(image, series_axis=None), replace(options, frames="auto"))
@@ -208,7 +213,7 @@ def _spectrum_of(residuals: np.ndarray, valid: np.ndarray) -> Noise | None:
     planes = residuals[:, :: residuals.shape[1] // 16 + 1].swapaxes(0, 1)
     sample = Sample(np.concatenate(planes)[None], np.tile(valid, (len(planes), 1, 1)), PlaneKind.GREY)
     try:
-        noise = FullSpectrumNoise.of(spectrum_of_pure_noise([sample]))
+        noise = FullSpectrumNoise.of(spectrum_of_pure_noise(sample))
     except InputError:  # Too few pixels to tell.
         return None
     spread = noise.spectrum[0, 2:] / noise.sigma

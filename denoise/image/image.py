@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from enum import IntEnum
-from itertools import product
+from itertools import product, zip_longest
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from denoise.image.color import PlaneKind
 from denoise.image.gaps import Gaps
 from denoise.image.lazy import is_lazy, load
 from denoise.image.region import Region, split_evenly
-from denoise.image.runs import CONTEXT_FRAMES, LONGEST_RUN_OF_SERIES, Frame, Run, longest_run
+from denoise.image.runs import CONTEXT_FRAMES, LONGEST_RUN_OF_SERIES, SHORTEST_RUN, Frame, Run, longest_run
 
 
 class PixelOrigin(IntEnum):
@@ -52,8 +52,12 @@ class Image:
     premultiplied: int = 0
     """How many channels, from the first, have been multiplied by alpha."""
     gaps: Gaps | None = None
-    first_frame: int = 0
-    """The `place_of` the first frame that the arrays hold."""
+    first_frame: Frame = ()
+    """The index in the whole image of the first frame that the arrays hold, unless that is all zeros."""
+    offsets: np.ndarray | None = None
+    """If joint frames shift far: where each frame of the whole image lies on a common canvas."""
+    recorded_line: tuple[float, float | None, float] | None = None
+    """What a raw file says of its noise: the black level, any gain, and the read noise."""
     value_range: tuple[float, float] | None = None
     """The values of black and white, if they are known."""
     depth_axis: int | None = None
@@ -124,6 +128,7 @@ class Image:
         if self.written:
             return [(self.written.start, self.written.stop)]
         longest = longest_run(*self.bounds.shape) if self.series_axis is None else LONGEST_RUN_OF_SERIES
+        longest = longest if self.offsets is None else SHORTEST_RUN  # Or the canvas would grow without bound.
         return [(0, count)] if count <= longest else split_evenly(0, count, longest - 2 * CONTEXT_FRAMES)
 
     @property
@@ -156,7 +161,22 @@ class Image:
 
     def place_of(self, frame: Frame) -> int:
         """The sum of a frame's indices in the whole image."""
-        return self.first_frame + sum(frame)
+        return sum(self.first_frame) + sum(frame)
+
+    def offset_of(self, frame: Frame) -> np.ndarray:
+        return np.zeros(2, int) if self.offsets is None else self.offsets[self._in_whole(frame)]
+
+    @property
+    def widest_shift(self) -> int:
+        """How far apart the frames of one run may lie on their canvas."""
+        if self.offsets is None or self.joint_axis is None:
+            return 0
+        offsets = np.moveaxis(self.offsets, self.joint_axis, 0)
+        lags = range(1, min(SHORTEST_RUN, len(offsets)))
+        return max(int(np.abs(offsets[lag:] - offsets[:-lag]).max()) for lag in lags)
+
+    def _in_whole(self, frame: Frame) -> Frame:
+        return tuple(map(sum, zip_longest(frame, self.first_frame, fillvalue=0)))
 
     def window(self, run: Run, region: Region) -> "Image":
         """What a run has of `region`. Nothing is read."""
@@ -167,7 +187,7 @@ class Image:
         return replace(
             self,
             covered=covered,
-            first_frame=self.place_of(first),
+            first_frame=self._in_whole(first),
             written=None if self.joint_axis is None else run.written,
             **{name: array[index] for name, array in self.arrays.items()},
         )

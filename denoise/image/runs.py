@@ -8,7 +8,7 @@ CONTEXT_FRAMES = 2
 LONGEST_RUN_OF_SERIES = 20
 """The most slices in a run, where each of them is a long series."""
 _PIXELS = 2**23
-_SHORTEST, _LONGEST = 12, 128
+SHORTEST_RUN, _LONGEST = 12, 128
 
 
 class Run(NamedTuple):
@@ -21,4 +21,4 @@ class Run(NamedTuple):
 
 def longest_run(height: int, width: int) -> int:
     """How many frames a run may hold, with its context. Small frames go in long runs, which waste less."""
-    return min(max(_PIXELS // ((height + 96) * (width + 96)) // 2, _SHORTEST), _LONGEST)
+    return min(max(_PIXELS // ((height + 96) * (width + 96)) // 2, SHORTEST_RUN), _LONGEST)

@@ -8,9 +8,10 @@ from denoise.files import FileError, atomic_write, read_image
 from denoise.files.negatives import place_of
 from denoise.files.orientation import cut
 from denoise.files.picture import Picture
-from denoise.noise.model import NoiseModel
+from denoise.noise.model import FullSpectrumNoise, NoiseModel
+from denoise.noise.periodogram import spectrum_of_pure_noise
 from denoise.noise.pooling import pooled, rounded
-from denoise.noise.transfer import white_level_of
+from denoise.noise.sampling import take_sample
 from denoise.notices import InputError, Notice, Option, Progress, no_progress
 from denoise.options import Options
 from denoise.pictures.denoising import channel_groups, fit_picture
@@ -22,6 +23,7 @@ _MOST_SPREAD = 2  # One profile serves frames well if their σ differ by no more
 def measure_files(
     paths: list[Path], output: Path, options: Options,
     progress: Progress, notify: Callable[[Notice], None], refuse: Callable[[FileError], None],
+    *, noise_only: bool = False,
 ) -> NoiseModel | None:  # fmt: skip
     """Pool the noise of the files that can be measured, and save it. Return None if none can."""
     found: list[tuple[Path, NoiseModel]] = []
@@ -29,7 +31,7 @@ def measure_files(
         progress("measuring", number / len(paths))
         try:
             file = read_image(path, replace(read_options(options), lazy=True, sensor=True))
-            noise = _measure(replace(file.pictures[0], deviations=None), options)
+            noise = _measure(replace(file.pictures[0], deviations=None), options, noise_only)
             found.append((path, _in_units_of(noise, *found[0]) if found else noise))
         except InputError as error:
             refuse(error if isinstance(error, FileError) else FileError(path, *error.parts))
@@ -46,11 +48,15 @@ def measure_files(
     return profile
 
 
-def _measure(picture: Picture, options: Options) -> NoiseModel:
+def _measure(picture: Picture, options: Options, noise_only: bool) -> NoiseModel:
     if options.crop:
         region = place_of(options.crop, picture)
         region = region.coarser() if picture.color == "mosaic" else region
         picture = replace(picture, pixels=cut(picture.pixels, region))
+    groups = list(channel_groups(picture, options))
+    if noise_only:
+        spectra = (spectrum_of_pure_noise(take_sample(*group, options.seed)) for group in groups)
+        return NoiseModel(tuple(map(FullSpectrumNoise.of, spectra)), groups[0][0].white_level)
     denoisers = fit_picture(picture, replace(options, strength=0), no_progress, lambda notice: None)
     if not any(each.noise.sigma for each in denoisers):
         remedy = (
@@ -58,7 +64,7 @@ def _measure(picture: Picture, options: Options) -> NoiseModel:
         )
         raise InputError("no noise can be measured, as it is too small, flat or drawn; ", *remedy)
     parts = tuple(part for each in denoisers for part in each.noise.parts)
-    return NoiseModel(parts, white_level_of(next(channel_groups(picture, options))[0]))
+    return NoiseModel(parts, groups[0][0].white_level)
 
 
 def _in_units_of(noise: NoiseModel, first_path: Path, first: NoiseModel) -> NoiseModel:

@@ -20,6 +20,8 @@ _FLATNESS = 4
 """A patch whose texture is as strong as its noise weighs (1 + this)⁻² of a flat one."""
 _MOST_LEAK = 0.5
 """The largest share of the texture's strength that the quiet components are believed to hold."""
+_AGREEMENT = 0.9, 1.25
+"""A measured σ within these shares of the recorded one confirms it. Texture can only raise the former."""
 _ROUNDS = 4
 
 
@@ -40,6 +42,20 @@ class NoiseLine(NamedTuple):
 
 
 def fit_line(sample: Sample) -> NoiseLine | None:
+    """The line that the file records, if the picture bears it out, or else the picture's own."""
+    measured = _measured_line(sample)
+    if sample.recorded_line is None:
+        return measured
+    black, gain, read_noise = sample.recorded_line
+    if measured is None:
+        return NoiseLine(black, read_noise**2, gain) if gain and sample.contrast else None
+    recorded = NoiseLine(black, read_noise**2, measured.slope if gain is None else gain)
+    values = np.quantile(sample.planes[:, sample.valid][:, ::7], [0.05, 0.5, 0.95])
+    ratios = np.sqrt(measured.variances(values) / recorded.variances(values).clip(1e-30))
+    return recorded if _AGREEMENT[0] < ratios.min() and ratios.max() < _AGREEMENT[1] else measured
+
+
+def _measured_line(sample: Sample) -> NoiseLine | None:
     """None if the sample has too few patches that vary."""
     patches = _patches(sample) / sample.contrast
     if len(patches) < _FEWEST_PATCHES:
@@ -95,7 +111,7 @@ def _improved(line: NoiseLine, patches: np.ndarray, means: np.ndarray) -> NoiseL
 
 
 def _energies(patches: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each patch's mean energy in the quiet components and in the rest; each channel's share of the former."""
+    """Each patch's mean energy in the quiet components and in the rest; each channel's share in those."""
     count, channels, pixels = patches.shape
     rows, freedom = patches.reshape(count, -1).astype(np.float32), channels * (pixels - 1)
     total, kept = np.einsum("ij,ij->i", rows, rows, dtype=float), round(_QUIET_SHARE * freedom)

@@ -59,8 +59,8 @@ class NoiseMap:
     def stabilised(self, image: Image, frame: Frame) -> Stage:
         return self.units.stabilised(image, frame, self.channels)
 
-    def unwhitened(self, image: Image, frame: Frame, noisy: Stage, estimate: Stage) -> Stage:
-        return self.units.unwhitened(image, frame, self.channels, noisy, estimate)
+    def unwhitened(self, image: Image, frame: Frame, estimate: Stage) -> Stage:
+        return self.units.unwhitened(image, frame, self.channels, estimate)
 
     def cells(self, image: Image, frame: Frame) -> Stage:
         """For each cell, the factors on the summary's variance: of luma and of chroma, at each scale."""

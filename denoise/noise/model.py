@@ -20,6 +20,7 @@ from denoise.noise.sampling import take_sample
 from denoise.notices import check_number
 
 UNCLIPPED = -np.inf, np.inf
+_MOST_LISTED = 8
 
 
 def plain_digits(number: float, digits: int = 3) -> str:
@@ -154,7 +155,7 @@ class NoiseModel:
         array = as_array(noise)
         layout = Layout.of(array, channel_axis, channels)
         image = layout.image(array, mask)
-        spectra = (spectrum_of_pure_noise([take_sample(image, group, 0)]) for group in layout.groups)
+        spectra = (spectrum_of_pure_noise(take_sample(image, group, 0)) for group in layout.groups)
         return cls(tuple(map(FullSpectrumNoise.of, spectra)), image.white_level)
 
     @classmethod
@@ -221,7 +222,11 @@ class NoiseModel:
         )
         words = [f"{self.kind} noise{' with a direction' * is_directional}", level]
         if len(self.parts) > 1:
-            words.append("by channel " + " / ".join(plain_digits(part.sigma) for part in self.parts))
+            sigmas = [plain_digits(part.sigma) for part in self.parts]
+            least, most = min(sigmas, key=float), max(sigmas, key=float)
+            words.append(
+                "by channel " + (" / ".join(sigmas) if len(sigmas) <= _MOST_LISTED else f"{least} to {most}")
+            )
         elif self.parts[0].curve is not None:
             deviations = self.by_brightness()[1]
             words.append(

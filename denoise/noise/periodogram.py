@@ -1,6 +1,5 @@
 """2-D power spectra, by Welch's method. They are square, and in the order of `numpy.fft.fft2`."""
 
-from collections.abc import Sequence
 from itertools import product
 
 import numpy as np
@@ -49,18 +48,14 @@ def _corners(valid: np.ndarray, side: int) -> np.ndarray:
     return corners[:: len(corners) * side**2 // _MOST_PIXELS + 1]
 
 
-def spectrum_of_pure_noise(samples: Sequence[Sample]) -> np.ndarray:
+def spectrum_of_pure_noise(sample: Sample) -> np.ndarray:
     """Each opponent channel's standard deviation at each frequency. White noise gives a single frequency."""
-    enough = (
-        side for side in _SIDES if sum(len(_corners(each.noisy, side)) for each in samples) >= _FEWEST_WINDOWS
-    )
-    if (side := next(enough, None)) is None or not (unit := max(each.contrast for each in samples)):
+    side = next((side for side in _SIDES if len(_corners(sample.noisy, side)) >= _FEWEST_WINDOWS), None)
+    if side is None or not (unit := sample.contrast):
         raise InputError("the sample is too small or too even to show noise; give 32×32 noisy pixels or more")
-    windows = []
-    for sample in samples:
-        planes = _centred(sample, unit)
-        windows.append([periodograms(each, sample.noisy, side, keeps_means=True)[0] for each in planes])
-    powers = np.concatenate(windows, axis=1)
+    powers = np.array(
+        [periodograms(each, sample.noisy, side, keeps_means=True)[0] for each in _centred(sample, unit)]
+    )
     # Where the strength varies from place to place, the noisiest places matter most.
     weights = powers.mean(axis=(0, 2, 3)) ** 2
     return unit * np.sqrt(smoothed(powers * (weights / weights.mean())[:, None, None]))

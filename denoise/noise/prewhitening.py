@@ -63,13 +63,15 @@ class Prewhitener:
             planes = np.array([correlate(*each) for each in zip(padded, self.forward_taps, strict=True)])
         return planes
 
-    def restored(self, noisy: Stage, whitened: Stage, estimate: Stage) -> Stage:
+    def restored(self, noisy: Stage, estimate: Stage) -> Stage:
         """The `noisy` image, less the noise that its `whitened` form has beyond the `estimate`."""
 
         def subtract(region: Region, first: np.ndarray, second: np.ndarray) -> np.ndarray:
             return first - second
 
-        removed = _filtered(Stage(noisy.bounds, subtract, (whitened, estimate)), self.inverse_taps)
+        removed = _filtered(
+            Stage(noisy.bounds, subtract, (self.whitened(noisy), estimate)), self.inverse_taps
+        )
         return Stage(noisy.bounds, subtract, (replace(noisy, kept=False), removed), kept=False)
 
 

@@ -20,6 +20,8 @@ class Sample:
     value_range: tuple[float, float] | None = None
     sigma_map: np.ndarray | None = None
     """The noise that was declared for each of the values, if any."""
+    recorded_line: tuple[float, float | None, float] | None = None
+    """See `Image.recorded_line`."""
 
     @property
     def ends(self) -> tuple[float, float] | None:

@@ -122,4 +122,11 @@ def _series_window(image: Image, index: list[slice]) -> tuple[float, np.ndarray,
 
 def _stacked(image: Image, channels: slice, windows: list[tuple[np.ndarray, ...]]) -> Sample:
     planes, valid, *declared = (np.stack(arrays, axis=-3) for arrays in zip(*windows, strict=True))
-    return Sample(planes, valid, image.kind_of(channels), image.value_range, *declared)
+    return Sample(
+        planes,
+        valid,
+        image.kind_of(channels),
+        image.value_range,
+        next(iter(declared), None),
+        image.recorded_line,
+    )

@@ -20,10 +20,6 @@ _DOUBTFUL, _MOST = 2, 10
 _MOST_IN_OTHER_UNITS = 3  # or 14 bits in a 16-bit file would pass for 16
 
 
-def white_level_of(image: Image) -> float | None:
-    return image.white_level
-
-
 def transfer(
     profile: NoiseModel,
     groups: Sequence[tuple[Image, slice]],
@@ -38,7 +34,7 @@ def transfer(
     """
     shares = _shared_out(profile, [each.stop - each.start for _, each in groups])
     is_in_own_units = profile.parts[0].is_sensor and profile.white_level is None
-    if is_in_own_units or (is_trusted and profile.white_level == white_level_of(groups[0][0])):
+    if is_in_own_units or (is_trusted and profile.white_level == groups[0][0].white_level):
         return shares, []
     transferred, notices = [], []
     with Pool(workers) as pool:
@@ -46,7 +42,7 @@ def transfer(
             own = []
             for index, part in enumerate(parts, group.start):
                 sample = take_sample(image, group if len(parts) == 1 else slice(index, index + 1), seed)
-                noise, doubts = _transfer_part(part, profile.white_level, sample, white_level_of(image), pool)
+                noise, doubts = _transfer_part(part, profile.white_level, sample, image.white_level, pool)
                 own.append(noise)
                 notices += doubts
             transferred.append(tuple(own))

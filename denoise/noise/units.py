@@ -27,12 +27,12 @@ class NoiseUnits:
         noisy = self._unfiltered(replace(image, least_origin=PixelOrigin.STAND_IN), frame, channels)
         return self.prewhitener.whitened(noisy) if self.prewhitener else noisy
 
-    def unwhitened(self, image: Image, frame: Frame, channels: slice, noisy: Stage, estimate: Stage) -> Stage:
-        """Undo any prewhitening in the `estimate` of the `stabilised` frame `noisy`."""
+    def unwhitened(self, image: Image, frame: Frame, channels: slice, estimate: Stage) -> Stage:
+        """Undo any prewhitening in the `estimate` of a `stabilised` frame."""
         if self.prewhitener is None:
             return estimate
         unfiltered = self._unfiltered(replace(image, least_origin=PixelOrigin.STAND_IN), frame, channels)
-        return self.prewhitener.restored(unfiltered, noisy, estimate)
+        return self.prewhitener.restored(unfiltered, estimate)
 
     def with_validity(self, image: Image, frame: Frame, channels: slice) -> Stage:
         """As `stabilised` with the colours unmixed, and a last plane that is 1 at measured pixels."""

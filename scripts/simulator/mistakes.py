@@ -60,7 +60,7 @@ def mistake(kind: PlaneKind, seed: int, photos: scenes.Photos) -> Mistake:
 def _attempt(kind: PlaneKind, seed: int, photos: scenes.Photos) -> Mistake | None:
     chance, take = Chance(seed, 5), set_up(seed, photos, _SHARES[kind], in_colour=kind is not PlaneKind.GREY)
     frames = (
-        chance.pick({1: 86, 2: 2, 3: 2, 4: 5, 8: 5})
+        chance.pick({1: 89, 2: 2, 3: 2, 4: 4, 8: 3})
         if kind is not PlaneKind.MOSAIC
         else chance.pick({1: 19, 4: 1})
     )
