@@ -164,7 +164,8 @@ def fit(
     options = Options(
         sigma=one_sigma, noise=noise, strength=strength,
         luma_strength=luma_strength, color_strength=color_strength, preset=preset, dictionary=dictionary,
-        repair=repair, destripe=destripe, fill=fill, frames=frames, channels=channels, rician=rician, seed=seed, workers=workers,
+        repair=repair, destripe=destripe, fill=fill, frames=frames, channels=channels, rician=rician,
+        seed=seed, workers=workers,
     )  # fmt: skip
     array, value_range = as_array(image), _as_range(value_range)
     layout = Layout.of(array, channel_axis, channels, depth_axis, axes)

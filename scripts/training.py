@@ -1,4 +1,5 @@
-"""What the fits of the two networks share: the training pictures, shards of examples, and the training loop."""
+"""What the fits of the two networks share: the training pictures, shards of examples, and the
+training loop."""
 
 import argparse
 from collections.abc import Callable, Iterable, Sequence
@@ -53,7 +54,8 @@ def _picture_paths(data: Path) -> Iterable[Path]:
 
 
 def _clean(cleaned: Path, path: Path) -> None:
-    """Remove the faint noise that a picture still has, with neither network, so that a fit needs no earlier one."""
+    """Remove the faint noise that a picture still has, with neither network, so that a fit needs no
+    earlier one."""
     if not (target := cleaned / f"{path.stem}.npy").exists():
         # With σ given and values that pile up nowhere, the estimator does not run.
         picture = read(path)[..., :3]
@@ -90,7 +92,8 @@ def draw(shards: list[Fields], count: int, random: np.random.Generator) -> list[
 
 
 def train(
-    network: nn.Module, matrices: list[Tensor], loss_of: Callable[[list[Fields], np.random.Generator], Tensor],
+    network: nn.Module, matrices: list[Tensor], loss_of: Callable[[list[Fields], np.random.Generator],
+    Tensor],
     shards: list[Fields], steps: int, checkpoint: Path,
 ) -> None:  # fmt: skip
     """Muon fits the inner `matrices` and AdamW the rest. The first shard is held out, to show overfitting."""

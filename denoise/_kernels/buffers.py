@@ -11,7 +11,9 @@ The Python function beside each kernel sees to this, so that the denoiser's step
 """
 
 import math
+import threading
 from collections.abc import Callable
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -35,6 +37,16 @@ def empty(shape: tuple[int, ...]) -> np.ndarray:
     """As `zeros`, in float32, for a kernel that fills it."""
     size = math.prod(shape)
     return _allocate(size + LANES, np.float32, np.empty)[:size].reshape(shape)
+
+
+def scratch(*shapes: tuple[int, ...], dtype: type = np.float32) -> tuple[np.ndarray, ...]:
+    """Small `zeros` for one call of a kernel. The thread gets them back later, as that call left them."""
+    return _scratch(threading.get_ident(), shapes, dtype)
+
+
+@lru_cache(maxsize=256)
+def _scratch(thread: int, shapes: tuple[tuple[int, ...], ...], dtype: DTypeLike) -> tuple[np.ndarray, ...]:
+    return tuple(zeros(shape, dtype) for shape in shapes)
 
 
 def aligned_copy(

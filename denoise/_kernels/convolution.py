@@ -1,7 +1,7 @@
 """The layers of a small convolutional network.
 
-Planes are flat here, so that one loop serves a whole image. A 3×3 layer leaves the length of the rows as it is.
-It moves the result up and left by one pixel, and the last two columns of each row then hold no meaning.
+Planes are flat here, so that one loop serves a whole image. A 3×3 layer leaves the length of the rows as it
+is. It moves the result up and left by one pixel, and the last two columns of each row then hold no meaning.
 """
 
 from typing import NamedTuple
@@ -46,7 +46,10 @@ class Layer:
     def __call__(
         self, source: FlatPlanes, *, rectified: bool = False, plus: FlatPlanes | None = None
     ) -> FlatPlanes:
-        """`plus` has rows of the same width. Its middle is added, where it has more of them than the result."""
+        """`plus` has rows of the same width.
+
+        Its middle is added, where it has more of them than the result.
+        """
         result = FlatPlanes.empty(self._outputs, source.rows - self.side + 1, source.width)
         planes, rows, columns = self._taps
         offsets = planes * source.values.shape[1] + rows * source.width + columns

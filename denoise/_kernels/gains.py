@@ -134,8 +134,8 @@ def add_corrections(
 ) -> None:  # fmt: skip
     """Add to `planes` a share of what the gains give back of `removed`, less what they take from `estimate`.
 
-    Each coefficient has two `scores`, which a sigmoid turns into its gains. The blocks reach `rim` steps beyond
-    the planes' cells on each side, and the scores start in the middle of the coefficients.
+    Each coefficient has two `scores`, which a sigmoid turns into its gains. The blocks reach `rim` steps
+    beyond the planes' cells on each side, and the scores start in the middle of the coefficients.
     """
     span, inset = padded(removed.width + LANES + 1), (removed.rows - scores.rows) // 2
     scratch = zeros((WAVES, span)), zeros((step, span)), zeros((WAVES, span * step))

@@ -1,8 +1,10 @@
 """Find the patches most like a reference patch, in a window around it."""
 
+import math
+
 import numpy as np
 
-from denoise._kernels.buffers import LANES, aligned_copy, with_room, zeros
+from denoise._kernels.buffers import LANES, scratch, with_room, zeros
 from denoise._kernels.compiling import kernel, subroutine
 from denoise._kernels.simd import (
     SUMS,
@@ -40,10 +42,19 @@ def find_nearest(
     last = int((centres.max(axis=1) + shifts.max(axis=1)).max(initial=0))
     plane = with_room(plane, last + (radius + size - 2) * (plane.shape[1] + 1) + 1)
     groups = np.empty((len(centres), count), np.int32)
-    distances = zeros((centres.shape[1], 2 * radius, 2 * radius))
+    shape = centres.shape[1], 2 * radius, 2 * radius
+    (distances,), indices = scratch(shape), scratch(*[(math.prod(shape),)] * 2, dtype=np.int32)
     places, keys = map(np.ascontiguousarray, (centres, shifts)), distances.view(np.int32)
-    scratch = (zeros((keys.size,), np.int32) for _ in range(2))
-    _match(plane, *places, size, *map(aligned_copy, costs), distances, keys, groups, *scratch)
+    _match(
+        plane,
+        *places,
+        size,
+        *(with_room(each, len(each)) for each in costs),
+        distances,
+        keys,
+        groups,
+        *indices,
+    )
     return groups
 
 

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from denoise._kernels.buffers import LANES, aligned_copy, padded, with_room, zeros
+from denoise._kernels.buffers import LANES, aligned_copy, empty, padded, scratch, with_room, zeros
 from denoise._kernels.compiling import kernel
 from denoise._kernels.matrices import multiply
 from denoise._kernels.simd import HALF, load, load_half, replace_lanes, spread, store, store_half, total, zero
@@ -33,10 +33,10 @@ class PatchTransform:
     ) -> tuple[np.ndarray, np.ndarray]:
         """The coefficients of the patches at `corners`, over each channel's divisor; and each one's mean."""
         planes = with_room(planes, end_of_patches(planes, corners, self._size))
-        rows, means = zeros((len(corners), len(planes) * self._run)), np.empty(divisors.shape, np.float32)
-        scratch = zeros((_BATCH, padded(self._size**2))), zeros((_BATCH, self._run))
+        rows, means = empty((len(corners), len(planes) * self._run)), np.empty(divisors.shape, np.float32)
+        room = scratch((_BATCH, padded(self._size**2)), (_BATCH, self._run))
         gains = np.divide(1, divisors, dtype=np.float32, order="C")
-        _transform(planes, corners, self._size, self.matrices, gains, rows, means, *scratch)
+        _transform(planes, corners, self._size, self.matrices, gains, rows, means, *room)
         return rows, means
 
 

@@ -7,7 +7,7 @@ each noisy patch on the pilot's, Z Xᵀ A⁻¹ X. Their errors differ, so rounds
 
 import numpy as np
 
-from denoise._kernels.buffers import LANES, padded, with_room, zeros
+from denoise._kernels.buffers import LANES, padded, scratch, with_room, zeros
 from denoise._kernels.compiling import kernel, subroutine
 from denoise._kernels.matrices import multiply, negated_inverse, transpose
 from denoise._kernels.patches import adding_to, end_of_patches, gather, scatter
@@ -28,10 +28,10 @@ def filter_groups(
     weighs 1 / (1 + group size × noise left), where the target's noise has `target_variance`.
     """
     end = end_of_patches(pilot, groups, size)
-    patches, scratch = _room(groups, 3, len(pilot) * size**2)
+    patches, others = _room(groups, 3, len(pilot) * size**2)
     numbers = _numbers(size, ridges, flat, target_variance, project)
     with adding_to(sums, groups, size) as into:
-        _filter(with_room(pilot, end), with_room(target, end), groups, into, *numbers, *patches, *scratch)
+        _filter(with_room(pilot, end), with_room(target, end), groups, into, *numbers, *patches, *others)
 
 
 def filter_tubes(
@@ -48,24 +48,26 @@ def filter_tubes(
     """
     last = groups.max(axis=1) + shifts.max(axis=1)
     end, depth = end_of_patches(pilot, last, size), shifts.shape[1]
-    frames = _room(groups, depth, len(pilot) * size**2)[0]
+    frames = zeros((depth, groups.shape[1] + 1, padded(len(pilot) * size**2)))
     filters = 1 if mean_ridge is None else depth
-    patches, scratch = _room(groups, 3 * filters, frames.shape[2] * depth // filters)
+    patches, others = _room(groups, 3 * filters, frames.shape[2] * depth // filters)
     ridges = np.multiply(ridges, depth // filters)
     numbers = _numbers(size, ridges, flat, target_variance, project)
     with adding_to(sums, last, size) as into:
         _filter_tubes(
             with_room(pilot, end), with_room(target, end), groups, into, np.ascontiguousarray(shifts),
             *(np.ascontiguousarray(each, np.float32) for each in transforms), float(mean_ridge or 0),
-            np.empty_like(groups[0]), *numbers, *np.split(patches, 3), frames, *scratch,
+            np.empty_like(groups[0]), *numbers, *np.split(patches, 3), frames, *others,
         )  # fmt: skip
 
 
-def _room(groups: np.ndarray, matrices: int, pixels: int) -> tuple[np.ndarray, tuple[np.ndarray, ...]]:
+def _room(groups: np.ndarray, matrices: int, pixels: int) -> tuple[np.ndarray, list[np.ndarray]]:
     count, length = groups.shape[1], padded(pixels)
     # The extra row holds the mean, and takes what `gather` writes past the end.
-    patches = zeros((matrices, count + 1, length))
-    return patches, (zeros((length, count)), *zeros((3, count, count)), zeros((count,)))
+    patches, *others = scratch(
+        (matrices, count + 1, length), (length, count), *[(count, count)] * 3, (count,)
+    )
+    return patches, others
 
 
 def _numbers(size: int, ridges: np.ndarray, flat: float, target_variance: float, project: bool) -> tuple:
@@ -77,7 +79,7 @@ def _filter(
     pilot: np.ndarray, target: np.ndarray, groups: np.ndarray, sums: np.ndarray,
     size: int, ridges: np.ndarray, flat: float, target_variance: float, project: bool,
     x: np.ndarray, z: np.ndarray, result: np.ndarray, transposed: np.ndarray,
-    inverse: np.ndarray, mixing: np.ndarray, scratch: np.ndarray, weights: np.ndarray,
+    inverse: np.ndarray, mixing: np.ndarray, spare: np.ndarray, weights: np.ndarray,
 ) -> None:  # fmt: skip
     count, pixels = len(weights), len(pilot) * size * size
     for index in range(len(groups)):
@@ -87,7 +89,7 @@ def _filter(
             weights[i] = 0
         _filter_one(
             x, z, result, pixels, ridges[index], flat, 0.0,
-            project, transposed, inverse, mixing, scratch, weights,
+            project, transposed, inverse, mixing, spare, weights,
         )  # fmt: skip
         _weigh(weights, target_variance * count)
         scatter(sums, groups[index], size, result, weights)
@@ -99,7 +101,7 @@ def _filter_tubes(
     shifts: np.ndarray, analyses: np.ndarray, syntheses: np.ndarray, mean_ridge: float, corners: np.ndarray,
     size: int, ridges: np.ndarray, flat: float, target_variance: float, project: bool,
     x: np.ndarray, z: np.ndarray, result: np.ndarray, frames: np.ndarray, transposed: np.ndarray,
-    inverse: np.ndarray, mixing: np.ndarray, scratch: np.ndarray, weights: np.ndarray,
+    inverse: np.ndarray, mixing: np.ndarray, spare: np.ndarray, weights: np.ndarray,
 ) -> None:  # fmt: skip
     count, (depth, _, length) = len(weights), frames.shape
     pixels, step = x.shape[2] - length + len(pilot) * size * size, (count + 1) * length
@@ -118,7 +120,7 @@ def _filter_tubes(
         for band in range(len(x)):
             _filter_one(
                 x[band], z[band], result[band], pixels, ridges[index], flat, mean_ridge if band else 0.0,
-                project, transposed, inverse, mixing, scratch, weights,
+                project, transposed, inverse, mixing, spare, weights,
             )  # fmt: skip
         _weigh(weights, target_variance * count / len(x))
         for i in range(rows):
@@ -140,7 +142,7 @@ def _weigh(noise_left: np.ndarray, scale: float) -> None:
 def _filter_one(
     x: np.ndarray, z: np.ndarray, result: np.ndarray,
     pixels: int, ridge: float, flat: float, mean_ridge: float, project: bool,
-    transposed: np.ndarray, inverse: np.ndarray, mixing: np.ndarray, scratch: np.ndarray,
+    transposed: np.ndarray, inverse: np.ndarray, mixing: np.ndarray, spare: np.ndarray,
     noise_left: np.ndarray,
 ) -> None:  # fmt: skip
     """Filter the patches in `z` into `result`, and add the share of the noise that each keeps."""
@@ -167,7 +169,7 @@ def _filter_one(
                 stable = _LEAST_RIDGE * inverse[i, i]
         for i in range(count):
             inverse[i, i] += stable
-        negated_inverse(inverse, scratch)
+        negated_inverse(inverse, spare)
 
         # Where the ridge had to be raised, the filter fades out, so that it does not smooth more.
         scale = splat(np.float32(ridge * ridge / stable))
@@ -179,8 +181,8 @@ def _filter_one(
                 squares += row * row
             noise_left[i] += total(squares)
         if project and stable == ridge:
-            multiply(scratch, z, transposed, count, pixels, count)
-            multiply(mixing, scratch, inverse, count, count, count)
+            multiply(spare, z, transposed, count, pixels, count)
+            multiply(mixing, spare, inverse, count, count, count)
             multiply(result, mixing, x, count, count, length)
             sign = zero(result) - one
         else:

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from denoise._kernels.tiles import add_spill, copy_tile, mirror
 from denoise.execute.pool import Pool, Task
 from denoise.execute.tiles import TILE, strips, tiles, widened
 from denoise.image.region import Region
@@ -153,7 +154,7 @@ class _Schedule:
     def _task(self, stage: Stage, tile: Region) -> Task:
         if (stage, tile) not in self._tasks:
             needs: list[Task] = []
-            self._tasks[stage, tile] = Task(self._computer(stage, tile, needs), needs)
+            self._tasks[stage, tile] = Task(partial(_contiguous, self._computer(stage, tile, needs)), needs)
             self.order.append(self._tasks[stage, tile])
         return self._tasks[stage, tile]
 
@@ -162,42 +163,38 @@ def _apply(function: Callable[..., Any], region: Region, inputs: list[Reader]) -
     return function(region, *(read() for read in inputs))
 
 
+def _contiguous(read: Reader) -> np.ndarray:
+    """A kept tile is copied by kernels. As a view it would also hold on to a larger array."""
+    return np.require(read(), np.float32, ["C", "W"])
+
+
 def _assemble(
     region: Region, inner: Region, parts: list[tuple[Region, Task]], spill: int, wanted: slice
 ) -> np.ndarray:
     """A pixel is its own tile's value, plus what the others spill onto it, in their order."""
-    planes = np.empty((len(parts[0][1].result[wanted]), *region.shape), np.float32)
-    for tile, task in parts:
-        if min((own := tile.clip(inner)).shape) > 0:
-            planes[:, *own.inside(region)] = task.result[wanted, *own.inside(tile.grow(spill))]
-    for tile, task in parts if spill else ():
-        covered = tile.grow(spill)
-        for side in covered.without(tile):
-            if min((own := side.clip(inner)).shape) > 0:
-                part = planes[:, *own.inside(region)]
-                part += task.result[wanted, *own.inside(covered)]
-    return _mirror(planes, inner, region)
+    sources = [
+        (
+            np.ascontiguousarray(task.result[wanted], np.float32),
+            tile.grow(spill)[:] if spill else tile[:],
+            tile[:],
+        )
+        for tile, task in parts
+    ]
+    planes, boxes = np.empty((len(sources[0][0]), *region.shape), np.float32), (region[:], inner[:])
+    for source in sources:
+        copy_tile(planes, *boxes, *source)
+    for source in sources if spill else ():
+        add_spill(planes, *boxes, *source)
+    if inner != region:
+        mirror(planes, *boxes)
+    return planes
 
 
 def _extend(read: Reader, inner: Region, region: Region, wanted: slice) -> np.ndarray:
     given = read()[wanted]
-    planes = np.empty((len(given), *region.shape), given.dtype)
+    planes = np.empty((len(given), *region.shape), np.float32)
     planes[:, *inner.inside(region)] = given
-    return _mirror(planes, inner, region)
-
-
-def _mirror(planes: np.ndarray, inner: Region, region: Region) -> np.ndarray:
-    """Fill what lies outside `inner`."""
-    if inner != region:
-        rows, columns = inner.inside(region)
-        for view, known in (planes[:, rows].swapaxes(1, 2), columns), (planes, rows):
-            for outside in range(known.start), range(known.stop, view.shape[1]):
-                if outside:
-                    period = 2 * (known.stop - known.start)
-                    folded = (np.array(outside) - known.start) % period
-                    view[:, outside.start : outside.stop] = view[
-                        :, known.start + np.minimum(folded, period - 1 - folded)
-                    ]
+    mirror(planes, region[:], inner[:])
     return planes
 
 

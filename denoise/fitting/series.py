@@ -1,4 +1,5 @@
-"""Decide how frames or bands are denoised jointly: by low rank, by tubes that follow motion, or not at all."""
+"""Decide how frames or bands are denoised jointly: by low rank, by tubes that follow motion, or
+not at all."""
 
 import math
 from collections.abc import Callable
@@ -180,7 +181,8 @@ def _stabilised(sample: Image, finishing: Finishing, pool: Pool) -> np.ndarray:
 
 
 def _noisy_pixels(sample: Image, finishing: Finishing) -> np.ndarray:
-    """In each window, the pixels that vary along the bands, and are valid in all bands that have many valid."""
+    """In each window, the pixels that vary along the bands, and are valid in all bands that have
+    many valid."""
     values = sample.values[:, 0, :, 0]
     valid = sample.mask[:, 0, :, 0] & finishing.units.stabiliser.resolves(
         values[None], sample.mask[:, 0, :, 0]
@@ -279,6 +281,7 @@ def _for_bands(
         ).menders
     axes = len(image.frame_shape)
     return replace(
-        shared, noise=replace(shared.noise, parts=parts), maps=maps, pipelines=(), menders=tuple(menders), low_ranks=(step,),
+        shared, noise=replace(shared.noise, parts=parts), maps=maps, pipelines=(), menders=tuple(menders),
+        low_ranks=(step,),
         series_axis=image.series_axis - axes, joint_axis=None if depth_axis is None else depth_axis - axes,
     )  # fmt: skip

@@ -17,7 +17,7 @@ from denoise.noise.cells import CELL
 from denoise.presets import Round, TubeRound
 from denoise.steps.frames import DenoisedFrame, Frames, Tile
 from denoise.steps.patches import Patches
-from denoise.steps.scales import halve, variance_scale_at
+from denoise.steps.scales import halve, variance_cells_at, variance_scale_at
 from denoise.steps.tuning import Tuning
 
 
@@ -36,7 +36,9 @@ class JointFrames(Frames):
         settings: JointSettings, scale: int = 0,
     ) -> "JointFrames":  # fmt: skip
         """The frames, with the motion between them."""
-        variance_scale = _variance_scale(noise_cells, frames[0], scale)
+        variance_scale = as_frames(
+            [variance_scale_at(cells, frames[0].bounds, scale) for cells in noise_cells]
+        )
         motion = find_motion(as_frames(frames), variance_scale, len(frames), tuning, settings.recipe, scale)
         return cls(tuning, scale, frames, noise_cells, written, settings, motion)
 
@@ -46,7 +48,7 @@ class JointFrames(Frames):
 
     @cached_property
     def variance_scale(self) -> Stage:
-        return _variance_scale(self.noise_cells, self.frames[0], self.scale)
+        return variance_cells_at(self.noise_cells, self.frames[0].bounds, self.scale)
 
     @property
     def guides(self) -> tuple[Stage, ...]:
@@ -104,7 +106,8 @@ class JointFrames(Frames):
         return temporal_bias.restore_flicker(frame.noisy, frame.estimate, frame.noise_cells, self.tuning)
 
     def _frames_averaged(self, index: int) -> Stage:
-        """From 1 where a frame is linked to neither neighbour, to a tube's length where it is linked to both."""
+        """From 1 where a frame is linked to neither neighbour, to a tube's length where it is
+        linked to both."""
         longest = min(len(self.frames), self.settings.recipe.tube_length)
 
         def count(region: Region, steps: np.ndarray) -> np.ndarray:
@@ -140,7 +143,3 @@ class JointFrames(Frames):
         return Round(
             tubes.patch, group, radius, step, tubes.match, tubes.feedback, tubes.ridge, tubes.project
         )
-
-
-def _variance_scale(noise_cells: list[Stage], frame: Stage, scale: int) -> Stage:
-    return as_frames([variance_scale_at(cells, frame.bounds, scale) for cells in noise_cells])

@@ -21,7 +21,7 @@ from denoise.noise.cells import CELL
 from denoise.presets import MAX_TUBE_FRAMES, Round, TubeRecipe
 from denoise.steps.frames import Tile
 from denoise.steps.matching import match
-from denoise.steps.patches import PatchDenoiser, Patches, as_tall_planes, grid_corners, in_patch_centres
+from denoise.steps.patches import PatchDenoiser, Patches, grid_corners
 
 MAX_DRIFT = 24
 """How far a patch is followed from where it started, in pixels."""
@@ -195,7 +195,7 @@ class TubeGrid(NamedTuple):
         first = (-steps[:, :1, 0] - (length - 1) // 2).clip(0, windows - 1)
         shifts = np.take_along_axis(track, first + np.arange(length), axis=1)
         corners = references[:, None] + shifts
-        scales = in_patch_centres(as_tall_planes(self.tile.variance_scale, 2), corners, self.size)
+        scales = self.tile.variance_scale_of(corners, self.size)
         if length == 1:
             return Patches(corners.ravel(), scales[..., 0])
         slid = np.take_along_axis(track, (first + np.arange(windows)) % windows, axis=1) - shifts[:, :1]

@@ -65,7 +65,8 @@ class Image:
     joint_axis: int | None = None
     """The axis of frames along which they are denoised jointly."""
     series_axis: int | None = None
-    """The long axis of the low-rank step: an axis of frames, or the one after them, which is the channels'."""
+    """The long axis of the low-rank step: an axis of frames, or the one after them, which is the
+    channels'."""
     longest_series: int | None = None
     """A longer series is cut into parts of at most this many frames."""
     written: slice | None = None
@@ -107,7 +108,10 @@ class Image:
         return np.ndindex(self.frame_shape)
 
     def runs(self) -> Iterator[Run]:
-        """Every frame is written by exactly one run. Without a joint axis or a series, each is its own run."""
+        """Every frame is written by exactly one run.
+
+        Without a joint axis or a series, each is its own run.
+        """
         axis, series = self.joint_axis, None if self.has_series_in_channels else self.series_axis
         for starts in product(*map(self.spans, range(len(self.frame_shape)))):
             first = tuple(start for start, _ in starts)

@@ -256,7 +256,8 @@ def _whole_image(picture: Picture, options: Options) -> Image:
 
 
 def _as_bands(picture: Picture, options: Options) -> Image | None:
-    """The whole picture with its series along the axis that might hold the bands of a spectrum, if it has one."""
+    """The whole picture with its series along the axis that might hold the bands of a spectrum, if
+    it has one."""
     image, axes, samples = _whole_image(picture, options), picture.frame_axes, picture.pixels.shape[-1]
     if samples > 1:
         return (

@@ -25,7 +25,10 @@ class Bands(NamedTuple):
 
     @classmethod
     def fit(cls, windows: np.ndarray, valid: np.ndarray, is_noise_known: bool) -> "Bands | None":
-        """For (windows, bands, rows, columns). None if there are too few pixels, or too few bands that vary."""
+        """For (windows, bands, rows, columns).
+
+        None if there are too few pixels, or too few bands that vary.
+        """
         windows = np.moveaxis(windows, 1, -1)
         details = _finest_details(windows, valid)
         if len(details) < max(windows.shape[-1] // 2, _FEWEST_DETAILS) or not details.any():

@@ -18,7 +18,8 @@ _LEAST_SCORES = 5.5, 4.5, 4.3
 _LEAST_SHARED_SCORE, _LEAST_SHARED_ENERGY = 6, 1.5
 """The same for the energy over all bands, which must also be this many times the noise's."""
 _LEAST_BUSY_ENERGY = 1.8
-"""Where a frame's residual has this many times the noise's energy over a square of 9 pixels, something moved."""
+"""Where a frame's residual has this many times the noise's energy over a square of 9 pixels,
+something moved."""
 _SOFT_WIDTH = 1.3
 _NOISE_RADIUS = 4
 MARGIN = 8 + 5
@@ -61,7 +62,10 @@ class Outliers:
         )
 
     def remove_noise(self, residual: np.ndarray, pool: Pool) -> None:
-        """Keep only what stands out. Within `MARGIN` of a side, that is right only at the image's own border."""
+        """Keep only what stands out.
+
+        Within `MARGIN` of a side, that is right only at the image's own border.
+        """
         # Much texture in the residual would pass for noise, and a flat area would make any speck stand out.
         variances = noise_variances(residual).clip(self.typical / 2, 4 * self.typical)
 

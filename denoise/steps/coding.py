@@ -7,7 +7,7 @@ from denoise.execute.stages import Stage
 from denoise.image.region import Region
 from denoise.sparse.dictionary import Dictionary
 from denoise.sparse.omp import SIGNALS_PER_TASK, Coder, Codes, Decoder
-from denoise.steps.frames import Frames, Tile
+from denoise.steps.frames import Frames
 from denoise.steps.patches import as_tall_planes
 from denoise.steps.tuning import Tuning
 from denoise.steps.whitening import Whitener
@@ -29,7 +29,7 @@ def code_patches(frames: Frames, coder: "PatchCoder") -> Stage:
     ) -> np.ndarray:
         """The sums of the coded patches, followed by a plane that counts them."""
         tile, planes = (
-            Tile(region, region.grow(margin), variance_scale, guides),
+            frames.tile(region, margin, variance_scale, *guides),
             as_tall_planes(planes, channels),
         )
         sums = np.zeros((channels + 1, *planes.shape[1:]), np.float32)

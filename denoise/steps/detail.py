@@ -48,7 +48,8 @@ def restore_detail(frame: DenoisedFrame, tuning: Tuning) -> Stage:
 
 
 def noise_conditions(frame: DenoisedFrame, tuning: Tuning) -> Stage:
-    """For each cell: the noise's σ in luma and chroma for each size of block, then what else the network knows."""
+    """For each cell: the noise's σ in luma and chroma for each size of block, then what else the
+    network knows."""
     noise, strengths = tuning.noise, tuning.strengths.clip(min=1)
     sigmas = np.array(
         [
@@ -74,6 +75,9 @@ def noise_conditions(frame: DenoisedFrame, tuning: Tuning) -> Stage:
 
 
 def _thoroughness(tuning: Tuning) -> float:
-    """From about -1 to 1, by how many filtered patches cover a pixel. A thorough estimate needs less mending."""
+    """From about -1 to 1, by how many filtered patches cover a pixel.
+
+    A thorough estimate needs less mending.
+    """
     coverage = sum(each.group * (each.patch / each.step) ** 2 for each in tuning.recipe.rounds)
     return float(np.log(np.clip(coverage, 10, 1000) / 100) / 2)

@@ -1,8 +1,8 @@
 """The network of the detail step. `scripts/fit_detail.py` has the same one for PyTorch, and fits its weights.
 
 It has a level for each size of block, and runs from the largest blocks to the smallest. A level turns its
-coefficients' features into a state, adds the state of the level above, refines it by residual blocks of two 3×3
-convolutions, and scores each coefficient from it.
+coefficients' features into a state, adds the state of the level above, refines it by residual blocks of two
+3×3 convolutions, and scores each coefficient from it.
 """
 
 from functools import cache

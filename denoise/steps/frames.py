@@ -13,9 +13,10 @@ import numpy as np
 
 from denoise.execute.stages import Stage
 from denoise.image.region import Region
+from denoise.noise.cells import CELL
 from denoise.presets import Round
-from denoise.steps.patches import Patches, grid_corners, in_patch_centres
-from denoise.steps.scales import halve, variance_scale_at
+from denoise.steps.patches import Patches, grid_corners
+from denoise.steps.scales import halve, variance_cells_at
 from denoise.steps.tuning import Tuning
 
 
@@ -26,10 +27,22 @@ class Tile(NamedTuple):
     """Where the top left corners of its patches lie."""
     covered: Region
     """What its planes hold: the region and a margin."""
+    cell: int
     variance_scale: np.ndarray
-    """`Frames.variance_scale` over `covered`."""
+    """`Frames.variance_scale` in the squares of `cell` pixels that `covered` touches."""
     guides: tuple[np.ndarray, ...]
     """The values of `Frames.guides` there."""
+
+    def variance_scale_of(self, corners: np.ndarray, size: int) -> np.ndarray:
+        """The factors for luma and for chroma in the middle of each patch, as (2, *corners.shape)."""
+        (height, width), (top, left) = (
+            self.covered.shape,
+            (size // 2 + at % self.cell for at in self.covered[:2]),
+        )
+        lines, columns = np.divmod(corners, width)
+        frames, rows = np.divmod(lines, height)
+        planes = self.variance_scale.reshape(2, -1, *self.variance_scale.shape[1:])
+        return planes[:, frames, (rows + top) // self.cell, (columns + left) // self.cell]
 
 
 class DenoisedFrame(NamedTuple):
@@ -59,7 +72,8 @@ class Frames(ABC):
     @property
     @abstractmethod
     def variance_scale(self) -> Stage:
-        """For each pixel, the factors on the noise's variance in luma and in chroma."""
+        """The factors on the noise's variance in luma and in chroma, for each square of the
+        stage's `cell`."""
 
     @property
     def guides(self) -> tuple[Stage, ...]:
@@ -79,6 +93,9 @@ class Frames(ABC):
         """How far beyond a tile the groups of a round reach."""
         settings = self.tuning.recipe.rounds[round_index]
         return settings.patch + settings.radius
+
+    def tile(self, region: Region, margin: int, variance_scale: np.ndarray, *guides: np.ndarray) -> Tile:
+        return Tile(region, region.grow(margin), max(CELL >> self.scale, 1), variance_scale, guides)
 
     @abstractmethod
     def patches_to_code(self, tile: Tile, size: int, step: int) -> list[Patches]: ...
@@ -119,11 +136,11 @@ class SingleFrame(Frames):
 
     @property
     def variance_scale(self) -> Stage:
-        return variance_scale_at(self.noise_cells, self.frame.bounds, self.scale)
+        return variance_cells_at([self.noise_cells], self.frame.bounds, self.scale)
 
     def patches_to_code(self, tile: Tile, size: int, step: int) -> list[Patches]:
         corners = grid_corners(tile.region, self.frame.bounds, size, step, tile.covered)
-        return [Patches(corners, in_patch_centres(tile.variance_scale, corners, size))]
+        return [Patches(corners, tile.variance_scale_of(corners, size))]
 
     def reference_patches(self, tile: Tile, round_index: int) -> Iterator[tuple[Round, list[Patches]]]:
         settings = self.tuning.recipe.rounds[round_index]

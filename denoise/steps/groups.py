@@ -63,7 +63,7 @@ class _Round:
         *guides: np.ndarray,
     ) -> np.ndarray:  # fmt: skip
         tile, bounds = (
-            Tile(region, region.grow(self.margin), variance_scale, guides),
+            self.frames.tile(region, self.margin, variance_scale, *guides),
             self.frames.noisy.bounds,
         )
         noisy, estimate = (as_tall_planes(each, self.filtered) for each in (noisy, estimate))

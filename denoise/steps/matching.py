@@ -1,5 +1,7 @@
 """Block matching: group each reference patch with those most like it."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from denoise._kernels.matching import find_nearest
@@ -24,13 +26,17 @@ def match(
 
     Candidates are compared over all frames of the reference's tube, and move as its `shifts` say.
     """
-
-    def outside(start: int, stop: int, length: int) -> np.ndarray:
-        positions = np.arange(start, stop)
-        return np.where((positions < 0) | (positions > max(length - size, 0)), _OUTSIDE, 0)
-
     costs = (
-        np.resize(outside(covered.top, covered.bottom, bounds.bottom), len(plane)),
-        outside(covered.left, covered.right, bounds.right),
+        _costs(covered.top, covered.bottom, bounds.bottom - size, len(plane)),
+        _costs(covered.left, covered.right, bounds.right - size, plane.shape[1]),
     )
     return find_nearest(plane, references, shifts, costs, size=size, count=count, radius=radius)
+
+
+@lru_cache(maxsize=256)
+def _costs(start: int, stop: int, last: int, length: int) -> np.ndarray:
+    """For the corners from `start` to `stop` along an axis, repeated for each frame up to `length`."""
+    positions = np.arange(start, stop)
+    return np.resize(
+        np.where((positions < 0) | (positions > max(last, 0)), np.float32(_OUTSIDE), np.float32(0)), length
+    )

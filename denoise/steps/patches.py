@@ -45,11 +45,6 @@ class Patches:
         filter_groups(*arrays, **settings)
 
 
-def in_patch_centres(variance_scale: np.ndarray, corners: np.ndarray, size: int) -> np.ndarray:
-    """The values of the two planes of `variance_scale` in the middle of each patch."""
-    return variance_scale.reshape(2, -1).take(corners + size // 2 * (variance_scale.shape[2] + 1), axis=1)
-
-
 def as_tall_planes(planes: np.ndarray, channels: int) -> np.ndarray:
     """One plane for each channel. If a stage holds several frames, they lie one above the other in it."""
     return planes.reshape(channels, -1, planes.shape[-1])

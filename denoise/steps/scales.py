@@ -6,7 +6,7 @@ import numpy as np
 
 from denoise._kernels.filters import correlate
 from denoise.execute.cells import from_cells
-from denoise.execute.stages import Stage
+from denoise.execute.stages import Stage, as_frames
 from denoise.image.region import Region
 from denoise.noise.cells import CELL
 from denoise.noise.map import MAP_SCALES
@@ -40,6 +40,15 @@ def merge_scales(fine: Stage, coarse: Stage) -> Stage:
         coarse.bounds, difference, (coarse, replace(halve(fine), kept=False)), margin=1, kept=False
     )
     return Stage(fine.bounds, add, (fine, from_cells(change, fine.bounds, 2)), kept=False)
+
+
+def variance_cells_at(noise_cells: list[Stage], bounds: Region, scale: int) -> Stage:
+    """As `variance_scale_at` for several frames, but with one value for each cell while that is
+    above a pixel."""
+    if (side := CELL >> scale) <= 1:
+        return as_frames([variance_scale_at(cells, bounds, scale) for cells in noise_cells])
+    first = 2 * min(scale, MAP_SCALES - 1)
+    return replace(as_frames([cells.part(slice(first, first + 2)) for cells in noise_cells]), cell=side)
 
 
 def variance_scale_at(noise_cells: Stage, bounds: Region, scale: int) -> Stage:

@@ -24,14 +24,17 @@ from simulator.tools import SIDE, Chance, Grain, NoGrain, Shot
 _SHARES = {
     PlaneKind.GREY: {
         instruments.white_noise: 50, instruments.photon_counter: 16, instruments.grainy: 9,
-        instruments.scanned_print: 3, instruments.smeared: 3, instruments.tomogram: 1.5, instruments.resampled: 3,
+        instruments.scanned_print: 3, instruments.smeared: 3, instruments.tomogram: 1.5,
+        instruments.resampled: 3,
         instruments.speckled: 4, instruments.magnitudes: 3, instruments.compressed_grain: 1.5,
         instruments.flawless: 2, cameras.photograph: 4,
     },
     PlaneKind.RGB: {
-        cameras.photograph: 42, cameras.sharp_photograph: 20, instruments.white_noise: 18, instruments.grainy: 8,
+        cameras.photograph: 42, cameras.sharp_photograph: 20, instruments.white_noise: 18,
+        instruments.grainy: 8,
         instruments.scanned_print: 2, instruments.compressed_grain: 2, instruments.resampled: 1.5,
-        instruments.photon_counter: 2, instruments.speckled: 1, instruments.smeared: 0.5, instruments.flawless: 3,
+        instruments.photon_counter: 2, instruments.speckled: 1, instruments.smeared: 0.5,
+        instruments.flawless: 3,
     },
     PlaneKind.MOSAIC: {cameras.raw_mosaic: 1},
 }  # fmt: skip
@@ -86,7 +89,8 @@ def _attempt(kind: PlaneKind, seed: int, photos: scenes.Photos) -> Mistake | Non
     )
     missing = wanted - after
     if not pipeline.tuning.noise.is_white or pipeline.tuning.noise.curve or shots[0].unclipped is not None:
-        # The truth differs from the noisy image's mean where noise was clipped or bent, which no gain can know.
+        # The truth differs from the noisy image's mean where noise was clipped or bent, which no gain can
+        # know.
         missing -= gaussian_filter(wanted - before, _BRIGHTNESS_WIDTH, axes=(1, 2))
     planes = (
         each.clip(-6e4, 6e4).astype(np.float16)
