@@ -139,7 +139,7 @@ class Preset:
     """The most atoms that OMP gives one patch."""
     fidelity: float = 0.0
     """When coded patches are averaged, the noisy pixel weighs this much, divided by the noise level."""
-    detail: float = 1.0
+    detail: float = 0.0
     """The share of the detail step's correction that is made. 0 leaves the step out."""
     corrects_bias: bool = True
     """Whether to end by correcting biases, such as the flux that averaging takes from small peaks."""
