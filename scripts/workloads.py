@@ -100,9 +100,8 @@ def preset(name: str, inputs: Inputs) -> Work:
 def batch(inputs: Inputs) -> Work:
     photo = Inputs(inputs.data, inputs.folder, 1).photo()
     files = [inputs.saved(photo, f"{number}.png") for number in range(2 * inputs.scale)]
-    serial = f"import denoise.jobs.overlap as overlap; overlap._LARGEST_SHARED = 0; {COMMAND[-1]}"
-    run = partial(subprocess.run, [*COMMAND[:-1], serial, *files, "--quiet", "--overwrite"], check=True)
-    return Work("A batch", f"2 PNGs of {_size(photo)}", None, files, Peer("With no overlap", run))
+    run = partial(subprocess.run, [*COMMAND, *files, "--workers", "1", "--quiet", "--overwrite"], check=True)
+    return Work("A batch", f"2 PNGs of {_size(photo)}", None, files, Peer("With one worker", run))
 
 
 def joint(inputs: Inputs) -> Work:

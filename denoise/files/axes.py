@@ -5,7 +5,6 @@ import numpy as np
 from denoise.files.errors import UnsupportedError
 from denoise.files.windows import with_last_axis
 from denoise.image.axes import AXES_HELP
-from denoise.image.axes import check_axes as check_axes  # `pictures.source` takes it from here.
 from denoise.notices import Option
 
 

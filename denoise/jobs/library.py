@@ -13,7 +13,7 @@ from denoise.jobs.job import Outcome
 from denoise.jobs.plan import plan_file
 from denoise.jobs.running import process
 from denoise.notices import Progress, no_progress, warn
-from denoise.options import FrameMode, Options
+from denoise.options import Channels, FrameMode, Options
 
 if TYPE_CHECKING:
     from denoise.noise.model import NoiseModel
@@ -34,6 +34,7 @@ class FileOptions(TypedDict, total=False):
     luma_strength: float
     color_strength: float
     frames: FrameMode
+    channels: Channels
     rician: bool
     repair: bool | None
     destripe: Literal["rows", "columns"] | None

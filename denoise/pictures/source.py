@@ -6,13 +6,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from denoise.files import read_image, windows
-from denoise.files.axes import check_axes
 from denoise.files.crops import crop_picture
 from denoise.files.negatives import place_of, raw_part
 from denoise.files.options import ReadOptions
 from denoise.files.picture import Picture
 from denoise.files.reading import ImageFile
 from denoise.files.table import Format
+from denoise.image.axes import check_axes
 from denoise.image.lazy import is_lazy, load
 from denoise.image.region import Region
 from denoise.notices import Notice, Option

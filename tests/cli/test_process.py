@@ -44,7 +44,7 @@ def test_a_plain_run_loads_nothing_that_it_does_not_use(photo):
 
 def test_compiling_is_announced_once_and_only_when_it_happens(photo):
     uncached = """
-import numba, denoise.fitting as fitting
+import numba, denoise.fitting.channels as fitting
 fit = fitting.find_noise
 def compile_and_fit(*arguments, **options):
     numba.njit(lambda: 1)(), numba.njit(lambda: 2)()
