@@ -71,7 +71,7 @@ class Options:
         "X,Y,W,H: denoise only this region of the upright image, to try settings quickly.")
 
     axes: str | None = _option(None, "Files",
-        "The axes of a stack or an array, slowest first, as in ZCYX: C channels, S RGB(A), Z depth, T time.")
+        "A stack's axes, slowest first, as in ZCYX: C channels, E spectrum, S RGB(A), Z depth, T time.")
     nodata: float | None = _option(None, "Files", "A pixel value that marks missing data and stays as it is.")
     holes: Path | None = _option(None, "Files",
         "A mask of the same size: pixels are painted where it is not black. It implies --fill.")
@@ -86,8 +86,10 @@ class Options:
     quality: int | None = _option(None, "Files",
         "1 to 100, for JPEG, AVIF, HEIC and WebP. By default high enough to keep the result.",
         lowest=1, highest=100, whole=True)
-    dtype: Literal["float32"] | None = _option(None, "Files",
-        "Write unrounded values in the input's units, to TIFF, Zarr, FITS, NIfTI or .npy.")
+    dtype: Literal["float32", "same"] | None = _option(None, "Files",
+        "float32 keeps unrounded values, in TIFF, Zarr, FITS, NIfTI or .npy; small counts get it by default.")
+    stack: bool = _option(False, "Files",
+        "The input files, in natural order, are the frames of one stack. Each gets its own output.")
 
     reference: Path | None = _option(None, "Feedback",
         "A clean image: print PSNR and SSIM against it, before and after.", shapes_output=False)
@@ -109,7 +111,7 @@ class Options:
         self._check_combinations()
 
     def _check_types(self) -> None:
-        for name in "rician", "repair", "fill", "overwrite":
+        for name in "rician", "repair", "fill", "overwrite", "stack":
             if (value := getattr(self, name)) not in (True, False, None):
                 raise InputError(Option(name), f" must be True or False, not {value!r}")
         for name in "nodata", "max_megapixels":
@@ -130,8 +132,8 @@ class Options:
             raise InputError(Option("destripe"), f' must be "rows" or "columns", not {self.destripe!r}')
         if not self.max_megapixels > 0:
             raise InputError(Option("max_megapixels"), f" must be above 0, not {self.max_megapixels:g}")
-        if self.dtype not in (None, "float32"):
-            raise InputError(Option("dtype"), f' must be "float32" or left out, not {self.dtype!r}')
+        if self.dtype not in (None, "float32", "same"):
+            raise InputError(Option("dtype"), f' must be "float32", "same" or left out, not {self.dtype!r}')
         if self.report and self.report.suffix.lower() not in (".html", ".htm"):
             raise InputError(f"{self.report}: a report is a web page; end its name in .html")
         if self.crop is not None and not _is_crop(self.crop):
@@ -156,6 +158,15 @@ class Options:
             cause = Option("luma_strength", 0), " leaves only colour noise, and this is not a colour picture"
             return (Notice("nothing was denoised, as ", *cause),)
         return ()
+
+    @property
+    def declares_noise(self) -> bool:
+        return any(each is not None for each in (self.sigma, self.noise, self.gain))
+
+    @property
+    def as_float(self) -> bool:
+        """Whether the user asked for an output of floats."""
+        return self.dtype == "float32"
 
     @property
     def fills(self) -> bool:

@@ -11,7 +11,9 @@ from denoise.cli.options import FEEDBACK, FILES, with_options
 from denoise.options import Options
 
 
-@with_options("preset", "sigma", "seed", "workers", "axes", "nodata", "max_megapixels", "overwrite")
+@with_options(
+    "preset", "sigma", "channels", "seed", "workers", "axes", "nodata", "max_megapixels", "overwrite"
+)
 def learn(
     images: list[str],
     /,

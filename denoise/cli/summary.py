@@ -53,8 +53,8 @@ def print_outcomes(plan: Plan, outcomes: Iterable[Outcome], *, as_json: bool, qu
 def _summarise(outcome: Outcome, quiet: bool) -> None:
     if not quiet:
         noise = f": {sum_up(outcome.levels)}" if outcome.levels else ""
-        frames = "; frames joint (3-D denoising)" if outcome.is_joint else ""
-        terminal.result(f"{outcome.source} -> {outcome.output} in {outcome.seconds:.1f} s{noise}{frames}")
+        done = "".join(f"; {phrase}" for phrase in outcome.treatment)
+        terminal.result(f"{outcome.source} -> {outcome.output} in {outcome.seconds:.1f} s{noise}{done}")
         for remark in outcome.remarks:
             terminal.result(f"{outcome.source}: {for_command(remark)}")
         if outcome.report:
@@ -76,10 +76,12 @@ def _record(outcome: Outcome) -> dict[str, Any]:
             {"sigma": each.noise.sigma, "share": each.share, "kind": each.noise.kind, "summary": str(each)}
             for each in outcome.levels
         ]
-        record["joint"] = outcome.is_joint
+        record |= {"joint": outcome.is_joint, "frames": outcome.frames, "channels": outcome.channels}
+        record |= {"components": outcome.components, "extensions": list(outcome.extensions)}
         record["warnings"] = list(map(for_command, outcome.notices))
         record |= {"repaired": outcome.repaired, "filled": outcome.filled}
         record["hints"] = list(map(for_command, outcome.hints))
+        record["remarks"] = list(map(for_command, outcome.remarks))
     if outcome.scores:  # JSON has no infinity, which is the PSNR of equal images
         record |= {key: None if value == math.inf else value for key, value in asdict(outcome.scores).items()}
     if outcome.report:

@@ -20,8 +20,14 @@ def check_axes_fit(axes: str, shape: tuple[int, ...]) -> None:
 def plain_axes(shape: tuple[int, ...]) -> str:
     """Return the axes of an array that can only be a grey or an RGB image, and refuse any other shape."""
     if shape[2:] not in ((), (1,), (3,)):
-        example = {3: "YXC" if shape[-1] <= 4 else "ZYX", 4: "ZCYX"}.get(len(shape), "TZCYX")
-        remedy = "name its axes, as in ", Option("axes", example), f" ({AXES_HELP})"
+        example = Option("axes", "ZCYX" if len(shape) == 4 else "TZCYX")
+        remedy: tuple[object, ...] = "name its axes, as in ", example, f" ({AXES_HELP})"
+        if len(shape) == 3:
+            remedy = (
+                "give ", Option("axes", "YXC"), " or ", Option("axes", "CYX"), " for channels or bands (",
+                Option("channels"), " joins or separates them), ", Option("axes", "ZYX"),
+                " for a volume, or ", Option("axes", "TYX"), " for frames",
+            )  # fmt: skip
         raise UnsupportedError(f"has the shape {shape}, which can be read in several ways; ", *remedy)
     return "YXS"[: len(shape)]
 

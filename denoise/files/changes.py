@@ -1,5 +1,6 @@
 """Deciding how one picture must change to fit an output format, and naming what it will lose."""
 
+import math
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from denoise.files.palettes import with_colors
 from denoise.files.picture import Color, Picture
 from denoise.files.profiles import HDR_CURVES, profile_of
 from denoise.files.table import Format
+from denoise.files.windows import pieces_of
 from denoise.image.lazy import load
 from denoise.notices import Option
 
@@ -55,9 +57,13 @@ class Changes:
     """Whether the output has levels between those of the input."""
     is_requantised: bool
     """Whether the picture gets another bit depth while it stays in its own format."""
+    awaits_filling: bool
+    """Whether the output cannot hold NaN, and the plan counts on every missing pixel being painted."""
 
 
-def plan_changes(picture: Picture, target: Target, *, as_float: bool, bit_depth: int | None) -> Changes:
+def plan_changes(
+    picture: Picture, target: Target, *, as_float: bool, bit_depth: int | None, fills: bool
+) -> Changes:
     """Raise `FileError` if the target cannot hold the picture at all."""
     had_palette = picture.palette is not None
     if picture.is_raw or (bit_depth and _fills(picture, bit_depth)):
@@ -68,6 +74,8 @@ def plan_changes(picture: Picture, target: Target, *, as_float: bool, bit_depth:
     picture = for_other_bit_depth(picture, target.format) if is_requantised else picture
     picture = indexed_if_possible(picture, target, as_float=as_float)
     _check_fits(picture, target)
+    if as_float:
+        _check_float32_holds(picture, target)
 
     losses = [*picture.metadata.lost, *(() if target.same_format else picture.metadata.native_names)]
     if had_palette and picture.palette is None:
@@ -77,7 +85,7 @@ def plan_changes(picture: Picture, target: Target, *, as_float: bool, bit_depth:
 
     white_level = None
     if bit_depth or not (target.same_format or as_float):
-        bit_depth, white_level = _choose_bit_depth(picture, target, bit_depth)
+        bit_depth, white_level = _choose_bit_depth(picture, target, bit_depth, fills)
     old_bit_depth = (white_level or picture.white_level).bit_length()
     is_float = picture.pixels.dtype.kind == "f"
     if bit_depth and is_float:
@@ -91,7 +99,17 @@ def plan_changes(picture: Picture, target: Target, *, as_float: bool, bit_depth:
     now_srgb = " (now sRGB)" if to_srgb and profile_of(picture) else ""
     losses += [_FIELD_NAMES[name] + (now_srgb if name in ("icc", "cicp") else "") for name in dropped]
     is_finer = not (had_palette or is_float) and (bit_depth or 0) > old_bit_depth
-    return Changes(color, bit_depth, white_level, to_srgb, dropped, tuple(losses), is_finer, is_requantised)
+    return Changes(
+        color,
+        bit_depth,
+        white_level,
+        to_srgb,
+        dropped,
+        tuple(losses),
+        is_finer,
+        is_requantised,
+        fills and is_float and bool(bit_depth),
+    )
 
 
 def for_other_bit_depth(picture: Picture, format: Format) -> Picture:
@@ -127,7 +145,9 @@ def _check_fits(picture: Picture, target: Target) -> None:
         raise FileError(path, f"{format.name} cannot hold {picture.pixels.shape[-1]} bands; {TIFF_ADVICE}")
 
 
-def _choose_bit_depth(picture: Picture, target: Target, asked: int | None) -> tuple[int | None, int | None]:
+def _choose_bit_depth(
+    picture: Picture, target: Target, asked: int | None, fills: bool
+) -> tuple[int | None, int | None]:
     """Return the `bit_depth` and `white_level` of `Changes`."""
     dtype, format = picture.pixels.dtype, target.format
     if format.holds_any_type and not asked:
@@ -137,7 +157,7 @@ def _choose_bit_depth(picture: Picture, target: Target, asked: int | None) -> tu
     if dtype.kind != "u" or dtype.itemsize > 2:
         # Such types have no agreed white level. Floats count as 0..1, and integers as 8- or 16-bit levels.
         white_level = 1 if dtype.kind == "f" else 255 if dtype.itemsize == 1 else 65535
-        _check_unclipped(picture, target, white_level, asked)
+        _check_unclipped(picture, target, white_level, asked, fills)
     if asked or dtype.kind == "f":
         return asked or format.bit_depths[-1], white_level
     if format.any_white_level and white_level is None:
@@ -146,13 +166,39 @@ def _choose_bit_depth(picture: Picture, target: Target, asked: int | None) -> tu
     return next((bits for bits in format.bit_depths if bits >= needed), format.bit_depths[-1]), white_level
 
 
-def _check_unclipped(picture: Picture, target: Target, white_level: int, asked: int | None) -> None:
-    low, high = load(picture.pixels.min()), load(picture.pixels.max())
-    if not 0 <= low.item() <= high.item() <= white_level:
-        found = "include NaN" if np.isnan(low) else f"span {low:g} to {high:g}"
+def _check_unclipped(
+    picture: Picture, target: Target, white_level: int, asked: int | None, fills: bool
+) -> None:
+    low, high, is_finite = _extent(picture)
+    if low < 0 or high > white_level or not (is_finite or fills):
+        found = f"span {low:g} to {high:g}" if is_finite or fills else "include NaN or infinity"
         cause = Option("depth", asked) if asked else target.format.name
         remedy = "leave it out" if asked else TIFF_ADVICE
         raise FileError(target.path, cause, f" would clip the input's values, which {found}; {remedy}")
+
+
+def _check_float32_holds(picture: Picture, target: Target) -> None:
+    if picture.pixels.dtype.kind != "f" or picture.pixels.dtype.itemsize <= 4:
+        return
+    low, high, _ = _extent(picture)
+    size, limits = max(-low, high), np.finfo(np.float32)
+    if size > float(limits.max) or 0 < size < float(limits.tiny):
+        cause = Option("dtype", "float32"), f" cannot hold the input's values, which span {low:g} to {high:g}"
+        raise FileError(target.path, *cause, "; leave it out")
+
+
+def _extent(picture: Picture) -> tuple[float, float, bool]:
+    """Return the least and the greatest finite value, and whether all values are finite."""
+    low, high, count = math.inf, -math.inf, 0
+    for piece in pieces_of(picture.pixels):
+        values = load(picture.pixels[piece])
+        if (values := values[np.isfinite(values)]).size:
+            low, high, count = (
+                min(low, values.min().item()),
+                max(high, values.max().item()),
+                count + values.size,
+            )
+    return low, high, count == picture.pixels.size
 
 
 def _choose_color(picture: Picture, format: Format) -> Color:

@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from denoise.files import appearance
 from denoise.files.atomic import atomic_write
 from denoise.files.changes import (
@@ -24,7 +26,9 @@ from denoise.files.previews import with_new_previews
 from denoise.files.profiles import profile_of
 from denoise.files.reading import ImageFile
 from denoise.files.table import Format
+from denoise.files.windows import as_dask
 from denoise.files.xmp import with_record, without_extension
+from denoise.image.lazy import load
 from denoise.notices import Option
 
 
@@ -64,6 +68,13 @@ class Conversion(Target):
                 problem = f"cannot be encoded as {self.format.name} ({reason(error)}); try another format"
                 raise FileError(self.path, problem) from error
 
+    def with_rows_in_order(self, picture: Picture) -> Picture:
+        """Picture formats store the top row first. Arrays keep the order that they have."""
+        if self.format.is_array or not picture.metadata.is_bottom_up:
+            return picture
+        metadata = replace(picture.metadata, is_bottom_up=False)
+        return replace(picture, pixels=picture.pixels[..., ::-1, :, :], metadata=metadata)
+
     def _with_record(self, picture: Picture, record: tuple[str, ...]) -> Picture:
         metadata = replace(picture.metadata, record=record)
         if "xmp" in self.format.metadata_at(picture.white_level.bit_length()):
@@ -77,7 +88,10 @@ class Conversion(Target):
 
     def _fit_pixels(self, picture: Picture, changes: Changes) -> Picture:
         format = self.format
-        picture = picture if format.is_raw else as_developed(picture)
+        picture = picture if format.is_raw else self.with_rows_in_order(as_developed(picture))
+        if changes.awaits_filling and not load(np.isfinite(as_dask(picture.pixels)).all()):
+            problem = f"{format.name} cannot hold the missing pixels that were not filled; {TIFF_ADVICE}"
+            raise FileError(self.path, problem)
         picture = for_other_bit_depth(picture, format) if changes.is_requantised else picture
         picture = indexed_if_possible(picture, self, as_float=picture.pixels.dtype.kind == "f")
         picture = replace(picture, maximum=changes.white_level or picture.maximum)
@@ -109,25 +123,33 @@ class Conversion(Target):
 
 
 def plan_conversion(
-    source: ImageFile, path: Path, format: Format, *, as_float: bool = False, bit_depth: int | None = None
-) -> Conversion:
-    """Check that `format` can hold the source's frames and values, or raise `FileError`."""
+    source: ImageFile, path: Path, format: Format, *,
+    as_float: bool = False, bit_depth: int | None = None, fills: bool = False,
+) -> Conversion:  # fmt: skip
+    """Check that `format` can hold the source's frames and values, or raise `FileError`.
+
+    If the job `fills` missing pixels, NaN is refused only where it is still there in the end.
+    """
     target, pictures = Target(path, format, format.shares_codec(source.format)), source.pictures
     if format.is_raw and not pictures[0].is_raw:
         raise FileError(path, f"only a camera raw file can become a DNG; {TIFF_ADVICE}")
+    if format.needs_own_header and not target.same_format:
+        raise FileError(path, f"only a {format.name} file can become one; {TIFF_ADVICE}")
     if pictures[0].is_raw and as_float:
         raise FileError(path, "a raw file is written in 16 bits; leave out ", Option("dtype"))
     if not format.is_raw:
         pictures = tuple(as_developed(each, blank=True) for each in pictures)
     if not format.can_hold(as_float=as_float):
         raise FileError(path, f"{format.name} cannot hold float32 values; write a .tif or .npy file instead")
-    if bit_depth and format.is_array:
+    if bit_depth and (format.is_array or format.needs_own_header):
         raise FileError(path, f"{format.name} keeps the values as they are; leave out ", Option("depth"))
     if not format.can_hold(bit_depth=bit_depth):
         raise FileError(path, f"{format.name} cannot hold {bit_depth} bits; {TIFF_ADVICE}")
     if not target.same_format:
         _check_frames(pictures, target)
-    changes = (plan_changes(each, target, as_float=as_float, bit_depth=bit_depth) for each in pictures)
+    changes = (
+        plan_changes(each, target, as_float=as_float, bit_depth=bit_depth, fills=fills) for each in pictures
+    )
     return Conversion(path, format, target.same_format, tuple(changes))
 
 

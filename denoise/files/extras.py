@@ -16,6 +16,7 @@ ASTROPY = Requirement("science", ("astropy",))
 DASK = Requirement("dask", ("dask", "distributed", "zarr"))
 NIBABEL = Requirement("science", ("nibabel",))
 PILLOW_HEIF = Requirement("heic", ("pillow_heif",))
+PYDICOM = Requirement("science", ("pydicom",))
 RAWPY = Requirement("raw", ("rawpy",))
 
 

@@ -9,9 +9,8 @@ from denoise.files.errors import FileError
 from denoise.files.extras import RAWPY
 from denoise.files.table import (
     BY_SUFFIX,
-    DICOM_ADVICE,
-    DICOM_SUFFIXES,
     RAW_SUFFIXES,
+    is_dicom,
     is_zarr,
     split_name,
     suffix_of,
@@ -31,7 +30,7 @@ def find_images(paths: Iterable[str | os.PathLike[str]], recursive: bool = False
     for path in expand_wildcards(paths):
         files = [path]
         if is_folder(path):
-            files = [file for file in scan(path, recursive) if is_image(file) and not is_output(file)]
+            files = [file for file in scan(path, recursive) if _is_input(file)]
             if not files:
                 raise no_images(path, recursive)
         for file in files:
@@ -46,7 +45,9 @@ def expand_wildcards(paths: Iterable[str | os.PathLike[str]]) -> Iterator[Path]:
         if ("*" in path or "?" in path) and not os.path.lexists(path):
             pattern = path.replace("[", "[[]")
             matches = [Path(name) for name in sorted(glob.glob(pattern, recursive=True))]  # noqa: PTH207
-        yield from [match for match in matches if is_image(match) or match.is_dir()] or [Path(path)]
+        yield from [match for match in matches if is_image(match) or match.is_dir() or is_dicom(match)] or [
+            Path(path)
+        ]
 
 
 def scan(folder: Path, recursive: bool) -> Iterator[Path]:
@@ -78,13 +79,15 @@ def is_image(path: Path) -> bool:
     return RAWPY.is_met() if path.suffix.lower() in RAW_SUFFIXES else suffix_of(path) in BY_SUFFIX
 
 
+def _is_input(path: Path) -> bool:
+    return (is_image(path) or is_dicom(path)) and not is_output(path)
+
+
 def is_output(path: Path) -> bool:
     return split_name(path)[0].lower().removesuffix(".ome").endswith(OUTPUT_MARK)
 
 
 def no_images(folder: Path, recursive: bool) -> FileError:
-    if any(suffix_of(file) in DICOM_SUFFIXES or file.name == "DICOMDIR" for file in scan(folder, recursive)):
-        return FileError(folder, f"holds DICOM files, which are not read; {DICOM_ADVICE}")
     other = () if recursive else (", or pass ", Option("recursive", True), " to look in its folders")
     problem = "holds no images in a supported format, apart from any results; check the name"
     return FileError(folder, problem, *other)

@@ -15,11 +15,17 @@ class ReadOptions:
     axes: str | None = None
     """A letter for each axis of a TIFF file or an array."""
     lazy: bool = False
-    """Whether a large TIFF or Zarr array may stay on disk, as a Dask array."""
+    """Whether a large TIFF or Zarr array may stay on disk."""
     class_maps: bool = False
     """Whether a palette image that looks like a map of classes keeps its indexes."""
     sensor: bool = False
     """Whether a raw file gives its sensor's planes instead of a developed picture."""
+
+    guesses_color: bool = True
+    """Whether FITS images may be taken for colour or for a mosaic, by amateurs' conventions."""
+
+    expects_frames: bool = False
+    """Whether the user has said that there are frames, so that three unnamed planes are not colours."""
 
     def check_size(self, pixels: float, remedy: str | Notice = "") -> None:
         """Refuse a file whose header claims too many pixels, before any memory is spent on them."""

@@ -8,6 +8,7 @@ import numpy as np
 
 from denoise.files.options import ReadOptions
 from denoise.files.picture import Picture
+from denoise.files.windows import as_dask
 from denoise.image.lazy import is_lazy, load
 
 _FEW_COLORS = 32  # So few colours cannot show a photo's noise.
@@ -46,6 +47,7 @@ def with_colors(picture: Picture) -> Picture:
 def _look_up(table: np.ndarray, indexes: Any) -> Any:
     if not is_lazy(indexes):
         return table[indexes[..., 0].astype(np.uint16) if indexes.dtype.kind != "u" else indexes[..., 0]]
+    indexes = as_dask(indexes)
     chunks = (*indexes.chunks[:-1], table.shape[1:])
     meta = np.empty((0,) * indexes.ndim, table.dtype)
     return indexes.map_blocks(partial(_look_up, table), chunks=chunks, meta=meta)

@@ -6,12 +6,15 @@ from typing import Any, Literal
 
 import numpy as np
 
+from denoise.files.scaling import Scaling
 from denoise.image.gaps import Gaps
 from denoise.image.region import Region
 from denoise.notices import Notice
 
 Color = Literal["grey", "rgb", "cmyk", "mosaic"]  # A mosaic has a Bayer sensor's four planes: R, G, B, G.
 COLOR_SAMPLES = {"grey": 1, "rgb": 3, "cmyk": 4, "mosaic": 4}
+BayerSites = tuple[tuple[int, int], ...]
+"""The row and column in a Bayer cell of red, a green, blue and the other green."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,8 @@ class Metadata:
     dpi: tuple[float, float] | None = None
     orientation: int = 1
     """The orientation as EXIF numbers it, wherever the file keeps it."""
+    is_bottom_up: bool = False
+    """Whether the first row is the lowest. Only a picture format turns it; crops count in stored rows."""
     cicp: tuple[int, int] | None = None
     """The ITU-T H.273 codes for primaries and transfer curve, unless they mean sRGB. They overrule `icc`."""
     durations: tuple[float, ...] | None = None
@@ -57,6 +62,8 @@ class Metadata:
     """The names of what the file holds and no output will."""
     notices: tuple[Notice, ...] = ()
     """Anything else that the reader has to tell the user."""
+    may_name_patient: bool = False
+    """Whether a patient's details may be written in the pixels, so that no page may show them."""
 
     def losing(self, names: Iterable[str]) -> "Metadata":
         """Return a copy with `names` added to `lost`."""
@@ -94,7 +101,7 @@ class Picture:
 
     `pixels` has the shape ``(*frames, height, width, samples)``. The samples of `color` come first; any
     others are alpha or further bands. The pixels of a large file that was read with `ReadOptions.lazy` are
-    a Dask array.
+    lazy: a `LazyView`, or a Dask array.
     """
 
     pixels: np.ndarray
@@ -106,7 +113,7 @@ class Picture:
     maximum: int | None = None
     """The top of the nominal range, if that is not the top of the dtype's range."""
     frame_axes: str = ""
-    """A letter for each frame axis. "C" runs over independent channels, and "Z" through a volume."""
+    """A letter for each frame axis. "C" runs over channels, "E" along a spectrum and "Z" through a volume."""
     palette: np.ndarray | None = None
     """Rows of RGB or RGBA, if the pixels are the class numbers of a class map."""
     is_raw: bool = False
@@ -117,6 +124,14 @@ class Picture:
     holes: np.ndarray | None = None
     """An array of shape (height, width) that is true where the user has marked pixels as missing."""
     recorded_noise: RecordedNoise | None = None
+    scaling: Scaling | None = None
+    """How the pixels relate to the file's integers, if they are floats only because those are scaled."""
+    bayer_sites: BayerSites = ()
+    """The colours of the pixels, if this grey picture is a whole colour mosaic."""
+    is_diffusion: bool = False
+    """Whether the frames are the directions of a diffusion scan."""
+    name: str = ""
+    """What the file calls it, if the file holds other images too."""
 
     @classmethod
     def from_samples(cls, pixels: np.ndarray, *, frame_axes: str = "", **fields: Any) -> "Picture":

@@ -63,9 +63,17 @@ def read_picture(path: str | os.PathLike[str], options: ReadOptions | None = Non
 
 
 def read_with_profile(
-    path: str | os.PathLike[str], options: ReadOptions | None = None
+    path: str | os.PathLike[str], options: ReadOptions | None = None, *, for_page: bool = False
 ) -> tuple[np.ndarray, bytes | None]:
     """Return what `read_picture` does, and the ICC profile of those values unless they are sRGB."""
     first = read_image(path, options).pictures[0].first_frame()
+    if for_page:
+        check_showable(first, path)
     pixels = without_lone_sample(visible_pixels(as_seen(first)))
     return np.require(pixels, pixels.dtype.newbyteorder("="), ["C", "W"]), visible_profile(first)
+
+
+def check_showable(picture: Picture, path: str | os.PathLike[str]) -> None:
+    if picture.metadata.may_name_patient:
+        remedy = "convert it to TIFF, and crop or paint out any text"
+        raise FileError(path, f"its pixels may show the patient's details, so no page is made; {remedy}")

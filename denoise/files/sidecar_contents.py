@@ -23,6 +23,8 @@ def adapted(sidecar: Sidecar, *, is_crop: bool) -> tuple[bytes, list[str]]:
     """
     if sidecar.path.stat().st_size > _MOST_BYTES:
         raise UnsupportedError(f"it is larger than {_MOST_BYTES >> 20} MiB")
+    if sidecar.is_gradient_table:
+        return sidecar.path.read_bytes(), []
     content = _as_utf8(sidecar.path.read_bytes())
     if not content:
         return b"", []

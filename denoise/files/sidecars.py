@@ -1,4 +1,4 @@
-"""Finding the files in which editors keep a photo's rating and edits, and naming an output's own."""
+"""Finding the files that hold a photo's edits or a scan's gradients, and naming an output's own."""
 
 import os
 from collections.abc import Iterator
@@ -7,12 +7,16 @@ from itertools import count
 from pathlib import Path
 
 from denoise.files.names import is_same_file
-from denoise.files.table import RAW_SUFFIXES, split_name
+from denoise.files.table import RAW_SUFFIXES, split_name, suffix_of
 
 # Lightroom and Capture One replace the photo's suffix. darktable, digiKam, RawTherapee and ART add theirs.
 _AFTER_STEM, _AFTER_NAME = (".xmp",), (".xmp", ".pp3", ".arp")
 # These hold edits in closed formats: Camera Raw's masks, Apple's Photos, ON1, and DxO.
 _CLOSED_AFTER_STEM, _CLOSED_AFTER_NAME = (".acr", ".aae", ".on1"), (".dop",)
+_GRADIENT_TABLES = (
+    ".bval",
+    ".bvec",
+)  # These hold the strength and direction of each frame of a diffusion scan.
 _MOST_DELETED_VERSIONS = 5  # The search for darktable's duplicates ends after so many numbers are missing.
 
 
@@ -29,6 +33,14 @@ class Sidecar:
     """Whether its name also fits a raw file beside the image, as in a RAW+JPEG pair."""
     other_outputs: tuple[Path, ...] = ()
     """The further outputs of a batch that will share the `target`."""
+
+    @property
+    def is_gradient_table(self) -> bool:
+        return self.path.suffix.lower() in _GRADIENT_TABLES
+
+
+def has_b_values(image: Path) -> bool:
+    return any(_existing(image.with_name(split_name(image)[0]), _GRADIENT_TABLES[:1]))
 
 
 def is_raw_name(path: Path) -> bool:
@@ -48,6 +60,8 @@ def find_sidecars(image: Path, output: Path) -> tuple[Sidecar, ...]:
         for path in _existing(stem, _AFTER_STEM):
             has_twin = any(not is_same_file(each, image) for each in _existing(stem, tuple(RAW_SUFFIXES)))
             found.append(Sidecar(path, image, _with_ending(new_stem, path.suffix), output, has_twin))
+    for path in _existing(stem, _GRADIENT_TABLES) if ".nii" in suffix_of(image) else ():
+        found.append(Sidecar(path, image, _with_ending(new_stem, path.suffix), output))
     closed = *_existing(stem, _CLOSED_AFTER_STEM), *_existing(image, _CLOSED_AFTER_NAME)
     return *found, *(Sidecar(path, image, None, output) for path in closed)
 

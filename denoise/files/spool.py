@@ -1,11 +1,11 @@
-"""Results that wait on disk, because blocks finish in any order while a file is written front to back."""
+"""Pixels that wait on disk, because they are made in one order and needed in another."""
 
 import math
 import os
 import shutil
 import tempfile
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
@@ -13,47 +13,54 @@ from typing import IO, Any
 import numpy as np
 
 from denoise.files.errors import FileError, reason
-from denoise.files.windows import Slices, Window, as_lazy, read_rows
+from denoise.files.windows import DiskArray, Window, contiguous_runs, pieces_of, read_window
+from denoise.image.lazy import load
 from denoise.notices import Option
 
 _CHUNK_ROWS, _CHUNK_ROW_BYTES = 256, 2**16  # A spool is read back in chunks of at most 16 MB.
 
 
-class Spool(Slices):
-    """Uncompressed pixels, (*frames, height, width, samples), written in any order and read in any other."""
+class Spool(DiskArray):
+    """Uncompressed pixels, (*frames, height, width, samples), that are stored with their axes in `order`."""
 
-    def __init__(self, scratch: "Scratch", start: int, shape: tuple[int, ...], dtype: np.dtype) -> None:
-        self.shape, self.dtype = shape, dtype
-        self._file, self._lock, self._start = scratch.file, scratch.lock, start
-        self._pitch = math.prod(shape[-2:]) * dtype.itemsize
+    def __init__(
+        self, scratch: "Scratch", shape: tuple[int, ...], dtype: np.dtype, order: Sequence[int] | None = None
+    ) -> None:
+        self._order = list(order or range(len(shape)))
+        self.shape, self.dtype = self._as_stored(shape), dtype
+        columns = max(1, _CHUNK_ROW_BYTES // (shape[-1] * dtype.itemsize))
+        self.chunks = self._as_stored((*[1] * (len(shape) - 3), _CHUNK_ROWS, columns, shape[-1]))
+        self._file, self._lock = scratch.file, scratch.lock
+        self._start = scratch.reserve(math.prod(shape) * dtype.itemsize)
 
-    def write(self, frame: tuple[int, ...], top: int, left: int, block: np.ndarray) -> None:
-        start = self._position(frame, top, left)
+    def __setitem__(self, window: Window, values: np.ndarray) -> None:
+        starts, length = contiguous_runs(self.shape, self._as_stored(window))
+        runs = np.ascontiguousarray(values.transpose(self._order), self.dtype).reshape(-1, length)
         with self._lock:
-            for number, row in enumerate(block):
-                self._file.seek(start + number * self._pitch)
-                self._file.write(row.astype(self.dtype, copy=False).tobytes())
+            for start, run in zip(starts.tolist(), runs.view(np.uint8), strict=True):
+                self._file.seek(self._start + start * self.dtype.itemsize)
+                self._file.write(run.data)
+
+    def copy_from(self, pixels: Any, place: Window = (), threads: int | None = 1) -> None:
+        """Store lazy or plain pixels piece by piece. `place` selects one step of any further first axes."""
+        for piece in pieces_of(pixels):
+            self[*place, *piece] = load(pixels[piece], threads)[*[None] * len(place)]
 
     def read(self, window: Window) -> np.ndarray:
-        *frames, rows, columns, samples = window
-        out = np.empty([part.stop - part.start for part in window[:-1]] + [self.shape[-1]], self.dtype)
         with self._lock:
-            for place in np.ndindex(out.shape[:-3]):
-                frame = tuple(part.start + step for part, step in zip(frames, place, strict=True))
-                read_rows(
-                    self._file, self._position(frame, rows.start, columns.start), self._pitch, out[place]
-                )
-        return out[..., samples]
+            return read_window(self._file, self._start, self.shape, self.dtype, window)
 
     def pixels(self) -> Any:
-        """Return what was written, as a Dask array."""
-        *frames, _, width, samples = self.shape
-        columns = max(1, min(width, _CHUNK_ROW_BYTES // (samples * self.dtype.itemsize)))
-        return as_lazy(self, (*[1] * len(frames), _CHUNK_ROWS, columns, samples))
+        """Return what is written, as a lazy array."""
+        return self.lazy().transpose(np.argsort(self._order).tolist())
 
-    def _position(self, frame: tuple[int, ...], row: int, column: int) -> int:
-        index = int(np.ravel_multi_index((*frame, row, column, 0), self.shape))
-        return self._start + index * self.dtype.itemsize
+    def _as_stored(self, entries: Sequence[Any]) -> tuple[Any, ...]:
+        return tuple(entries[axis] for axis in self._order)
+
+
+def planar_order(ndim: int) -> list[int]:
+    """Return the order of a picture's axes in which each sample has a plane of its own."""
+    return [*range(ndim - 3), ndim - 1, ndim - 3, ndim - 2]
 
 
 class Scratch:
@@ -62,18 +69,21 @@ class Scratch:
     def __init__(self, file: IO[bytes]) -> None:
         self.file, self.lock, self._end = file, threading.Lock(), 0
 
-    def new_spool(self, shape: tuple[int, ...], dtype: np.dtype) -> Spool:
-        start = self._end
-        self._end += math.prod(shape) * dtype.itemsize
-        return Spool(self, start, shape, dtype)
+    def reserve(self, size: int) -> int:
+        """Return where a new part of `size` bytes starts."""
+        self._end += size
+        return self._end - size
 
 
 @contextmanager
-def scratch_beside(target: Path, size: int) -> Iterator[Scratch]:
-    """Make room for `size` bytes on the disk of `target`, in a nameless file that ends with the process."""
+def scratch_beside(target: Path, size: int, spare: int = 0) -> Iterator[Scratch]:
+    """Make room on the disk of `target`, in a nameless file that ends with the process.
+
+    `size` is that of the results in bytes, and `spare` that of anything else which is to wait there.
+    """
     folder = Path(os.path.realpath(target)).parent
     # The output is written while the scratch file still stands, and denoised pixels may compress little.
-    needed, free = 2 * size, shutil.disk_usage(folder).free
+    needed, free = 2 * size + spare, shutil.disk_usage(folder).free
     if needed > free:
         room = f"needs up to {needed / 1e9:,.1f} GB with its working space, and {free / 1e9:,.1f} GB are free"
         raise FileError(target, f"{room}; choose another disk with ", Option("output"))

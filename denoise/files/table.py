@@ -15,7 +15,17 @@ import numpy as np
 
 from denoise.files.errors import FileError, reason
 from denoise.files.exif import entries
-from denoise.files.extras import ASTROPY, DASK, NIBABEL, PILLOW_HEIF, RAWPY, Requirement, install_hint
+from denoise.files.extras import (
+    ASTROPY,
+    DASK,
+    NIBABEL,
+    PILLOW_HEIF,
+    PYDICOM,
+    RAWPY,
+    Requirement,
+    install_hint,
+)
+from denoise.files.foreign import refusal_for
 
 
 @dataclass(frozen=True)
@@ -62,8 +72,14 @@ class Format:
     """Whether its writer stores the orientation itself, and not inside the EXIF block."""
     has_history: bool = False
     """Whether its header has lines of history, which its codec's `history` returns."""
+    needs_own_header: bool = False
+    """Whether it is written only from a source of the same format, whose type of values it keeps."""
     may_be_gzipped: bool = False
     requires: Requirement | None = None
+
+    @property
+    def is_installed(self) -> bool:
+        return self.requires is None or self.requires.is_met()
 
     @property
     def lossy(self) -> bool:
@@ -82,7 +98,8 @@ class Format:
 
     def can_hold(self, *, as_float: bool = False, bit_depth: int | None = None) -> bool:
         """Whether it can store float32 samples, or unsigned samples of `bit_depth` bits."""
-        return self.holds_any_type or not (as_float or (bit_depth and bit_depth not in self.bit_depths))
+        depths = () if self.needs_own_header else self.bit_depths
+        return self.holds_any_type or not (as_float or (bit_depth and bit_depth not in depths))
 
     def is_lossy_at(self, quality: int | None) -> bool:
         """Whether writing it with this quality, or with none, changes the pixels."""
@@ -124,6 +141,11 @@ ZARR = Format("Zarr", "zarr", (".zarr",), _NO_SIGNATURE,
 # A DNG begins as any TIFF does, and is recognised by a tag.
 DNG = Format("DNG", "raw", (".dng",), _NO_SIGNATURE,
              bit_depths=(16,), colors=("grey", "rgb", "mosaic"), metadata=_PHOTO, is_raw=True, requires=RAWPY)
+# Old DICOM files have no preamble, and begin with an element of group 2 or 8.
+DICOM = Format("DICOM", "dicom", (".dcm", ".dicom", ".ima"),
+               rb"(?:.{128}DICM|\x02\0\0\0UL|\x08\0[\0\x05\x08\x16]\0(?:.\0\0\0|UL|CS|UI))",
+               bit_depths=(8, 16), alpha=False, metadata=("icc",), has_history=True, needs_own_header=True,
+               requires=PYDICOM)
 _PNM = Format("PNM", "pnm", (".pnm",), rb"P[1-6]\s",
               bit_depths=(8, 16), alpha=False, frames="one", any_white_level=True)
 
@@ -159,6 +181,7 @@ FORMATS = (
     Format("NIfTI", "nifti", (".nii", ".nii.gz"), rb".{344}n\+1\0|.{4}n\+2\0",
            bit_depths=(), colors=_WITH_CMYK,
            is_array=True, has_history=True, may_be_gzipped=True, requires=NIBABEL),
+    DICOM,
     DNG,
 )
 _MAKERS_RAW = replace(DNG, name="camera raw", suffixes=(
@@ -170,8 +193,6 @@ _MAKERS_RAW = replace(DNG, name="camera raw", suffixes=(
 BY_SUFFIX = {suffix: format for format in FORMATS for suffix in format.suffixes}
 RAW_SUFFIXES = frozenset({*DNG.suffixes, *_MAKERS_RAW.suffixes})
 GZIP = b"\x1f\x8b"
-DICOM_SUFFIXES = ".dcm", ".dicom", ".ima"
-DICOM_ADVICE = "convert the series to NIfTI, as with dcm2niix, and denoise that"
 _DNG_VERSION = 50706  # Every DNG has this tag in its first directory.
 _HEAD_BYTES = 2**12  # This much of a file is enough for every signature.
 _DIRECTORY_BYTES = 2**13  # This much of a TIFF directory holds over 600 tags.
@@ -218,15 +239,22 @@ def identify(path: Path) -> Format:
         format = DNG if path.suffix.lower() in DNG.suffixes else _MAKERS_RAW
     if format:
         return _installed(format, path)
-    if head[128:132] == b"DICM" or path.suffix.lower() in DICOM_SUFFIXES:
-        raise FileError(path, f"DICOM is not read, as a result could pass for the scanner's; {DICOM_ADVICE}")
-    if re.match(rb".{344}ni1\0|.{4}ni2\0", head, re.DOTALL):
-        raise FileError(path, "is the header of a NIfTI pair; save both as one .nii file")
-    raise FileError(path, "is not an image in a supported format; export it as TIFF, PNG or JPEG")
+    unknown = "is not an image in a supported format; export it as TIFF, PNG or JPEG"
+    raise FileError(path, refusal_for(path, head) or unknown)
+
+
+def is_dicom(path: Path) -> bool:
+    """DICOM files have any name, so only their first bytes tell."""
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return _by_signature(file.read(_HEAD_BYTES)) is DICOM
+    return False
 
 
 def _by_signature(head: bytes) -> Format | None:
-    return next((each for each in FORMATS if re.match(each.signature, head, re.DOTALL)), None)
+    # A DICOM file may begin as a TIFF does, so that either kind of program can open it.
+    return next((each for each in (DICOM, *FORMATS) if re.match(each.signature, head, re.DOTALL)), None)
 
 
 def _gzipped(path: Path, head: bytes) -> Format | None:
@@ -261,7 +289,7 @@ def format_for_output(path: Path) -> Format:
 
 
 def _installed(format: Format, path: Path) -> Format:
-    if format.requires and not format.requires.is_met():
+    if format.requires and not format.is_installed:
         remedy = install_hint(format.requires.extra)
         raise FileError(path, f"{format.name} files need an extra package; {remedy}")
     return format

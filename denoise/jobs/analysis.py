@@ -8,6 +8,7 @@ from denoise.analysis.result import Analysis
 from denoise.files import FileError, check_folder, read_image
 from denoise.files.appearance import as_seen, visible_pixels, visible_profile
 from denoise.files.picture import Picture
+from denoise.files.reading import check_showable
 from denoise.jobs.scores import in_units_of
 from denoise.notices import Notice, Progress
 from denoise.options import Options
@@ -27,6 +28,7 @@ def analyze_file(
         """Read the first frame as it looks on white, so that colour under transparency stays hidden."""
         file = read_image(path, read_options(options))
         (picture, *others), notices = file.pictures, file.notices
+        check_showable(picture, path)
         if others or picture.frame_count > 1 or picture.bands:
             notices.append(Notice("holds several frames or channels, and only the first is analysed"))
         for notice in notices:

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from denoise.execute.pool import worker_count
 from denoise.jobs.cluster import DaskCluster
-from denoise.jobs.job import Job, Outcome
+from denoise.jobs.grouping import find_series
+from denoise.jobs.job import FileStack, Job, Outcome
 from denoise.jobs.parallel import run_in_parallel
 from denoise.jobs.plan import Plan
 from denoise.jobs.resuming import has_output, skip
@@ -37,6 +38,9 @@ def _run_jobs(plan: Plan, cluster: DaskCluster | None, watch: Watch) -> Iterator
             yield skip(job)
         else:
             pending.append(job)
+    unfinished = {job.output: job for job in pending}
+    yield from _run_stacks(plan.stacks, unfinished, cluster, watch)
+    pending = list(unfinished.values())
     total = len(pending)
     workers = min(worker_count(pending[0].options.workers), worker_count(None)) if total > 1 else 1
     if workers > 1 and not cluster:
@@ -50,3 +54,24 @@ def _run_jobs(plan: Plan, cluster: DaskCluster | None, watch: Watch) -> Iterator
         with watch(job, done, total) as progress:
             outcome = run_job(job, progress, cluster)
         yield outcome
+
+
+def _run_stacks(
+    stacks: list[FileStack], unfinished: dict[Path, Job], cluster: DaskCluster | None, watch: Watch
+) -> Iterator[Outcome]:
+    """Remove each job that gets an outcome from the `unfinished` ones, which are listed by their outputs."""
+    total = len(unfinished)
+    for stack in stacks:
+        if not (pending := [job for job in stack.jobs if job.output in unfinished]):
+            continue
+        from denoise.jobs.stacks import run_stack  # This loads numba, which a resumed batch may not need.
+
+        failed = set()
+        with watch(pending[0], total - len(unfinished), total) as progress:
+            for outcome in run_stack(stack, pending, progress, cluster):
+                failed |= {outcome.source} if outcome.error else set()
+                if outcome.output and unfinished.pop(outcome.output, None):
+                    yield outcome
+        if failed and stack.is_series:  # The other files still form a volume.
+            rest = find_series([job for job in stack.jobs if job.source not in failed])[0]
+            yield from _run_stacks(rest, unfinished, cluster, watch)

@@ -27,10 +27,12 @@ def with_index(outcomes: Iterable[Outcome], plan: Plan, path: Path) -> Iterator[
     if any(path.parent in job.output.parents for job in plan.jobs):
         path.parent.mkdir(parents=True, exist_ok=True)
     check_writable(path, overwrite=overwrite)
-    entries = {}
+    entries, stacked = {}, {job.source for stack in plan.stacks for job in stack.jobs}
     for outcome in outcomes:
         yield outcome
-        entries[outcome.source] = _entry(jobs.get(outcome.source), outcome, len(jobs))
+        entries[outcome.source] = _entry(
+            jobs.get(outcome.source), outcome, len(jobs), outcome.source in stacked
+        )
     ordered = [entries[source] for source in dict.fromkeys([*jobs, *entries])]
     notes = [f"{plan.passed_over}."] * bool(plan.passed_over) + plan.notices
     page = index_page(ordered, path, plan.inputs, settings=recorded_settings(options), notes=notes)
@@ -39,7 +41,7 @@ def with_index(outcomes: Iterable[Outcome], plan: Plan, path: Path) -> Iterator[
         temporary.write_text(page, encoding="utf-8")
 
 
-def _entry(job: Job | None, outcome: Outcome, count: int) -> Entry:
+def _entry(job: Job | None, outcome: Outcome, count: int, is_in_stack: bool) -> Entry:
     """Describe one of `count` files. Its pictures come from disk, to show the output as it was written."""
     if job is None or outcome.error:
         return Entry(outcome.source, None, "failed", error=outcome.error)
@@ -47,14 +49,15 @@ def _entry(job: Job | None, outcome: Outcome, count: int) -> Entry:
     thumbnails, found = None, outcome
     with suppress(ValueError, MemoryError):  # The file's own job is over, and its entry can do without.
         prepared = prepare(job, output_format(job))
-        if outcome.status == "skipped":
+        if outcome.status == "skipped" and not is_in_stack:  # A stack's noise is not that of one file.
             found = _as_far_as_known(predict_outcome(job, prepared), outcome)
         written = read_image(job.output, replace(read_options(job.options), lazy=True)).pictures[0]
-        thumbnails = thumbnails_of(prepared.parts[0].before, written, count)
+        if not (before := prepared.parts[0].before).metadata.may_name_patient:
+            thumbnails = thumbnails_of(prepared.conversion.with_rows_in_order(before), written, count)
     warnings = list(found.notices)
     if outcome.earlier == "different":
         warnings.append(Notice(f"its settings were {outcome.made_with}; ", Option("overwrite"), " redoes it"))
-    remarks = [*["frames denoised jointly"] * found.is_joint, *found.remarks, *filter(None, [found.scores])]
+    remarks = [*found.treatment, *found.remarks, *filter(None, [found.scores])]
     return Entry(job.source, job.output, status, found.levels, warnings, remarks, thumbnails)
 
 
@@ -62,4 +65,4 @@ def _as_far_as_known(predicted: Outcome, skipped: Outcome) -> Outcome:
     """Unless an output records this run's settings, nobody knows what was done to its pixels."""
     if skipped.earlier == "same":
         return predicted
-    return replace(predicted, repaired=0, filled=0, is_joint=False)
+    return replace(predicted, repaired=0, filled=0, frames=None, channels=None, components=None)

@@ -10,6 +10,7 @@ from denoise.noise.model import NoiseModel
 from denoise.notices import Notice, Option
 from denoise.options import Options
 from denoise.pictures.levels import NoiseLevel
+from denoise.pictures.treatment import ChannelsDone, FramesDone, Treatment
 
 
 @dataclass(frozen=True)
@@ -55,10 +56,21 @@ class Outcome:
         How many pixels were replaced as defects, and how many were painted in holes.
     hints : tuple of str
         Messages that name an option which would mend hot pixels or stripes.
-    is_joint : bool
-        Whether the frames of a stack were denoised jointly (3-D denoising).
+    frames : "separate", "depth", "tubes", "low rank" or None
+        How frames were denoised: each alone, or jointly along depth only, in tubes that follow motion, or by
+        low rank. It is None for a single frame. `is_joint` says whether they were joined in any way.
+    channels : "colour", "mosaic", "stains", "independent", "joint" or None
+        How channels were denoised. Stains are RGB samples that proved to be independent. None means one.
+    components : float or None
+        How many components the low-rank step kept; for frames, in the mean over its blocks.
+    extensions : tuple of str
+        The names of the images that were denoised, if a FITS file holds more than one.
     could_join : bool
         Whether frames were denoised separately, but are so alike that ``frames="joint"`` would do better.
+    could_join_channels : bool
+        The same for independent channels, and ``channels="joint"``.
+    is_noise_estimated : bool
+        Whether the noise was estimated from the pixels, and not declared.
     """
 
     source: Path
@@ -75,8 +87,23 @@ class Outcome:
     repaired: int = 0
     filled: int = 0
     hints: tuple[Notice, ...] = ()
-    is_joint: bool = False
+    frames: FramesDone | None = None
+    channels: ChannelsDone | None = None
+    components: float | None = None
+    extensions: tuple[str, ...] = ()
     could_join: bool = False
+    could_join_channels: bool = False
+    is_noise_estimated: bool = False
+
+    @property
+    def is_joint(self) -> bool:
+        return self.frames not in (None, "separate")
+
+    @property
+    def treatment(self) -> list[str]:
+        """Phrases that say what was done with the frames, the channels and the extensions."""
+        named = [f"denoised {', '.join(self.extensions)}"] * bool(self.extensions)
+        return [*Treatment(self.frames, self.channels, self.components).phrases, *named]
 
     @property
     def noises(self) -> tuple[NoiseModel, ...]:
@@ -96,7 +123,25 @@ class Outcome:
         if self.could_join:
             advice = Option("frames", "joint"), " would remove more noise, by mixing them"
             remarks.append(Notice("the frames are alike: ", *advice))
+        if self.could_join_channels:
+            advice = Option("channels", "joint"), " would remove more noise, by mixing them"
+            remarks.append(Notice("the channels share much: ", *advice))
+        if self.is_noise_estimated and self.levels and all(level.is_faint for level in self.levels):
+            remarks.append(
+                Notice("if there is more noise than was found, ", Option("sigma"), " overrules that")
+            )
         counts = (self.repaired, "repaired"), (self.filled, "filled")
         if mended := [f"{count:,} pixel{'s' * (count > 1)} {verb}" for count, verb in counts if count]:
             remarks.append(Notice(f"{' and '.join(mended)}, with estimates"))
         return [*remarks, *self.hints]
+
+
+@dataclass(frozen=True)
+class FileStack:
+    """Jobs whose files are the frames of one picture. They come in the order of its flattened `shape`."""
+
+    jobs: tuple[Job, ...]
+    shape: tuple[int, ...]
+    axes: str
+    is_series: bool = False
+    """Whether it is a DICOM series that was found, and not a stack that the user asked for."""

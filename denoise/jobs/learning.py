@@ -10,8 +10,9 @@ from denoise.files.picture import Picture
 from denoise.learning.from_images import learn_from_images
 from denoise.notices import Notice, Progress
 from denoise.options import Options
-from denoise.pictures.denoising import channel_groups
+from denoise.pictures.planes import channel_groups
 from denoise.pictures.source import read_options
+from denoise.pictures.stated_noise import with_checked_noise
 from denoise.sparse.dictionary import Dictionary
 
 
@@ -31,9 +32,11 @@ def learn_from_files(
                 refuse(error)
                 continue
             used.append(path)
-            for notice in file.notices:
+            notices = file.notices
+            checked = [with_checked_noise(picture, options, notices.append) for picture in file.pictures]
+            for notice in notices:
                 notify(Notice(path, ": ", notice))
-            yield from file.pictures
+            yield from checked
 
     sources = (source for picture in pictures() for source in channel_groups(picture, options))
     if (first := next(sources, None)) is None:

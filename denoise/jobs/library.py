@@ -1,6 +1,7 @@
-"""What the command does to one file, as a function."""
+"""What the command does to files, as functions."""
 
 import os
+from collections.abc import Iterable
 from contextlib import nullcontext
 from dataclasses import fields
 from difflib import get_close_matches
@@ -8,11 +9,12 @@ from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack, cast
 
 from numpy.typing import DTypeLike
 
+from denoise.jobs.batch import run_plan
 from denoise.jobs.cluster import connect
 from denoise.jobs.job import Outcome
-from denoise.jobs.plan import plan_file
+from denoise.jobs.plan import plan_file, plan_jobs
 from denoise.jobs.running import process
-from denoise.notices import Progress, no_progress, warn
+from denoise.notices import InputError, Notice, Option, Progress, no_progress, warn
 from denoise.options import Channels, FrameMode, Options
 
 if TYPE_CHECKING:
@@ -52,6 +54,7 @@ class FileOptions(TypedDict, total=False):
     depth: Literal[8, 16] | None
     quality: int | None
     dtype: DTypeLike | None
+    stack: bool
     reference: str | os.PathLike[str] | None
     report: str | os.PathLike[str] | None
 
@@ -86,12 +89,61 @@ def denoise_file(
         With the `output` path, the `noise` that was found, and the `notices`, which also come as warnings.
         With `reference` it has `scores`.
     """
-    known = ["output", "scheduler", "progress", *(field.name for field in fields(Options))]
-    for name in (name for name in options if name not in known):
-        guess = "".join(f"; did you mean {each!r}?" for each in get_close_matches(name, known, 1))
-        raise TypeError(f"denoise_file() got an unexpected keyword argument {name!r}{guess}")
-    job = plan_file(source, output, Options(**cast(dict[str, Any], options)))
+    checked = _checked(options, "denoise_file")
+    if checked.stack:
+        raise InputError(Option("stack", True), " takes several files; give them to denoise_files")
+    job = plan_file(source, output, checked)
     with nullcontext() if scheduler is None else connect(scheduler) as cluster:
         outcome = process(job, progress or no_progress, cluster)
     warn(outcome.notices)
     return outcome
+
+
+def denoise_files(
+    sources: str | os.PathLike[str] | Iterable[str | os.PathLike[str]],
+    output: str | os.PathLike[str] | None = None,
+    *,
+    recursive: bool = False,
+    scheduler: str | None = None,
+    progress: Progress | None = None,
+    **options: Unpack[FileOptions],
+) -> list[Outcome]:
+    """Denoise a batch, a folder of DICOM series or, with ``stack=True``, the files of one stack.
+
+    Parameters
+    ----------
+    sources : path or iterable of paths
+        Files, folders or wildcards.
+    output : path, optional
+        A folder. By default each output lies beside its source.
+    recursive : bool
+        Look inside folders within folders.
+    scheduler, progress, **options
+        As for `denoise_file`.
+
+    Returns
+    -------
+    list of Outcome
+        One for each file. As with the command, a file whose output exists has the `status` "skipped", and a
+        bad file has "failed" and does not stop the others.
+    """
+    names = [os.fspath(each) for each in ([sources] if isinstance(sources, str | os.PathLike) else sources)]
+    folder = None if output is None else os.path.join(output, "")  # noqa: PTH118 - The slash marks a folder.
+    plan = plan_jobs(names, folder, recursive, _checked(options, "denoise_files"))
+    with nullcontext() if scheduler is None else connect(scheduler) as cluster:
+        outcomes = list(run_plan(plan, cluster, lambda *_: nullcontext(progress or no_progress)))
+    warn(
+        Notice(each.source, ": ", notice)
+        for each in outcomes
+        for notice in (*each.notices, each.error)
+        if notice
+    )
+    return outcomes
+
+
+def _checked(options: FileOptions, function: str) -> Options:
+    known = ["output", "scheduler", "progress", *(field.name for field in fields(Options))]
+    for name in (name for name in options if name not in known):
+        guess = "".join(f"; did you mean {each!r}?" for each in get_close_matches(name, known, 1))
+        raise TypeError(f"{function}() got an unexpected keyword argument {name!r}{guess}")
+    return Options(**cast(dict[str, Any], options))

@@ -14,7 +14,8 @@ from denoise.noise.pooling import pooled, rounded
 from denoise.noise.sampling import take_sample
 from denoise.notices import InputError, Notice, Option, Progress, no_progress
 from denoise.options import Options
-from denoise.pictures.denoising import channel_groups, fit_picture
+from denoise.pictures.fitting import fit_picture
+from denoise.pictures.planes import channel_groups
 from denoise.pictures.source import read_options
 
 _MOST_SPREAD = 2  # One profile serves frames well if their σ differ by no more than this factor.
@@ -52,6 +53,7 @@ def _measure(picture: Picture, options: Options, noise_only: bool) -> NoiseModel
     if options.crop:
         region = place_of(options.crop, picture)
         region = region.coarser() if picture.color == "mosaic" else region
+        region = region.aligned(2) if picture.bayer_sites else region
         picture = replace(picture, pixels=cut(picture.pixels, region))
     groups = list(channel_groups(picture, options))
     if noise_only:

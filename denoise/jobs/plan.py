@@ -11,6 +11,7 @@ from pathlib import Path
 from denoise.files.atomic import check_links
 from denoise.files.errors import FileError
 from denoise.files.extras import install_hint
+from denoise.files.foreign import refusal_for
 from denoise.files.names import (
     OUTPUT_MARK,
     expand_wildcards,
@@ -29,10 +30,12 @@ from denoise.files.table import (
     Format,
     format_for_output,
     identify,
+    is_dicom,
     is_zarr,
     split_name,
 )
-from denoise.jobs.job import Job
+from denoise.jobs.grouping import as_one_stack, find_series
+from denoise.jobs.job import FileStack, Job
 from denoise.jobs.preparation import can_hold
 from denoise.jobs.sidecars import with_sidecars
 from denoise.noise.model import NoiseModel
@@ -48,6 +51,8 @@ _MOST_SUFFIXES_NAMED = 4
 class Plan:
     is_batch: bool
     jobs: list[Job] = field(default_factory=list)
+    stacks: list[FileStack] = field(default_factory=list)
+    """Those of the jobs that are denoised together."""
     inputs: list[Path] = field(default_factory=list)
     """The files and folders that the user named for a batch."""
     empty_folders: list[FileError] = field(default_factory=list)
@@ -81,6 +86,9 @@ class Plan:
         if raw_files := sum(file.suffix.lower() in RAW_SUFFIXES for file in self.other_files.values()):
             remedy = f"To take them, {install_hint('raw')}"
             notices.append(Notice(f"Camera raw files passed over: {raw_files}. {remedy}"))
+        kinds = {file.suffix.lower(): file for file in sorted(self.other_files.values(), reverse=True)}
+        if not self.jobs:  # Beside photos, videos need no explanation.
+            notices += [Notice(file, " ", advice) for file in kinds.values() if (advice := refusal_for(file))]
         return notices
 
 
@@ -123,13 +131,27 @@ def plan_jobs(inputs: list[str], output: str | None, recursive: bool, options: O
             seen.add(real)
             plan.other_files.pop(_name_key(source), None)  # It was named as an input too.
             plan.jobs.append(Job(source, _target(source, relative, folder, options), prepared))
+    plan.jobs = with_sidecars(plan.jobs)
+    _group(plan, options)
     _check_targets(plan.jobs)
     _check_options_files(plan.jobs, options)
-    plan.jobs = with_sidecars(plan.jobs)
     for sidecar in (each for job in plan.jobs for each in job.sidecars):
         for path in (sidecar.path, sidecar.target) if sidecar.target else ():
             plan.other_files.pop(_name_key(path), None)
     return plan
+
+
+def _group(plan: Plan, options: Options) -> None:
+    """Form stacks, and pass over DICOM reports and the like unless the user named them."""
+    plan.stacks, others = find_series(plan.jobs)
+    passed_over = {job.source for job in others} - {*plan.inputs}
+    plan.other_files |= {_name_key(source): source for source in passed_over}
+    plan.jobs = [job for job in plan.jobs if job.source not in passed_over]
+    if passed_over and not plan.jobs:
+        plan.empty_folders += [no_images(path, recursive=False) for path in plan.inputs if is_folder(path)]
+    if options.stack and len(plan.jobs) > 1:
+        plan.stacks = [as_one_stack(plan.jobs, plan.stacks)]
+        plan.jobs = list(plan.stacks[0].jobs)
 
 
 def _sources(
@@ -146,7 +168,7 @@ def _sources(
         files = list(scan(path, recursive))
         if output is not None and path.resolve() in output.resolve().parents:
             files = [file for file in files if output.resolve() not in file.resolve().parents]
-        images = [file for file in files if is_image(file) or is_folder(file)]
+        images = [file for file in files if is_image(file) or is_folder(file) or is_dicom(file)]
         page = plan.index and _name_key(plan.index)
         plan.other_files |= {key: file for file in {*files} - {*images} if (key := _name_key(file)) != page}
         plan.earlier_results += sum(map(is_output, images))
@@ -246,7 +268,7 @@ def _prepared(options: Options, output: str | os.PathLike[str] | None) -> Option
     if output is not None:
         check_links(Path(output))
     if options.format is not None and not can_hold(format := _format(options), options):
-        asked = Option("dtype", options.dtype) if options.dtype else Option("depth", options.depth)
+        asked = Option("dtype", options.dtype) if options.as_float else Option("depth", options.depth)
         raise InputError(f"{format.name} cannot hold ", asked, "; give ", Option("format", "tif"))
     if isinstance(options.noise, Path):
         options = replace(options, noise=NoiseModel.load(options.noise))

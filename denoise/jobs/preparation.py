@@ -36,6 +36,8 @@ class Part:
     """That region as a picture of its own."""
     dtype: np.dtype
     """The type in which the result is handed to the writer."""
+    dithers: bool = False
+    """Whether the result is rounded to such small counts that it needs a dither."""
 
 
 @dataclass(frozen=True)
@@ -64,7 +66,7 @@ def prepare(job: Job, format: Format) -> Prepared:
         painted = (replace(each, metadata=each.metadata.without_gain_map()) for each in before.pictures)
         before = replace(before, pictures=tuple(painted))
     conversion = plan_conversion(
-        before, job.output, format, as_float=bool(options.dtype), bit_depth=options.depth
+        before, job.output, format, as_float=options.as_float, bit_depth=options.depth, fills=options.fills
     )
     if not format.shares_codec(format_for_output(job.output)):
         notices.append(Notice(f"is really {format.name}, and so is its output"))
@@ -72,7 +74,7 @@ def prepare(job: Job, format: Format) -> Prepared:
     if conversion.losses:
         notices.append(Notice(f"not kept in {job.output.name}: {', '.join(conversion.losses)}"))
     notices += sidecar_losses(job)
-    if options.axes and not source.format.holds_any_type:
+    if options.axes and not options.stack and not source.format.holds_any_type:
         notices.append(Notice(Option("axes"), f" has no effect on {source.format.name}"))
     if options.quality and not format.lossy:
         notices.append(Notice(Option("quality"), f" has no effect on {format.name}"))
@@ -81,7 +83,7 @@ def prepare(job: Job, format: Format) -> Prepared:
         noisy = as_developed(source.pictures[0], blank=True)
         reference = Reference.load(options.reference, noisy, read_options(options))
     parts = tuple(
-        Part(picture, region, part, _result_type(part, bool(options.dtype or changes.is_finer)))
+        Part(picture, region, part, _result_type(part, options.as_float or changes.is_finer))
         for picture, region, part, changes in zip(
             source.pictures, regions, before.pictures, conversion.changes, strict=True
         )
@@ -104,7 +106,7 @@ def output_format(job: Job) -> Format:
 
 def can_hold(format: Format, options: Options) -> bool:
     """Whether a format has the type of values that the options ask for."""
-    return format.can_hold(as_float=bool(options.dtype), bit_depth=options.depth)
+    return format.can_hold(as_float=options.as_float, bit_depth=options.depth)
 
 
 def check_outputs(job: Job) -> None:

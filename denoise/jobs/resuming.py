@@ -16,7 +16,6 @@ from denoise.jobs.running import failure
 from denoise.jobs.settings import recorded_settings
 from denoise.jobs.sidecars import write_sidecars
 from denoise.notices import InputError, Option
-from denoise.options import Options
 from denoise.pictures.source import cropped, read_source
 
 
@@ -49,10 +48,13 @@ def skip(job: Job) -> Outcome:
 
 
 def _as_read_before(job: Job, settings: str) -> Sequence[Picture]:
-    """Read the source with the axes and the crop that its output records, as the digest was."""
-    axes, crop = (re.search(rf"--{name} (\S+)", settings) for name in ("axes", "crop"))
+    """Read the source with the options that its output records, as the digest was."""
+    axes, crop, nodata = (re.search(rf"--{name}[ =](\S+)", settings) for name in ("axes", "crop", "nodata"))
     region: Any = crop and tuple(map(int, crop[1].split(",")))
-    options = Options(axes=axes[1] if axes else None, crop=region, max_megapixels=job.options.max_megapixels)
+    options = replace(
+        job.options, axes=axes[1] if axes else None, crop=region, nodata=float(nodata[1]) if nodata else None,
+        stack="--stack" in settings.split(), holes=None, reference=None,
+    )  # fmt: skip
     source = read_source(job.source, options, TIFF)  # For this format, a large picture may stay on disk.
     try:
         return cropped(source, options, TIFF)[1].pictures

@@ -1,5 +1,6 @@
 """The whole job for one file: read it, denoise it and write it."""
 
+import itertools
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -7,7 +8,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from denoise.files import FileError, atomic_write
-from denoise.files.provenance import line_for
+from denoise.files.conversion import Conversion
+from denoise.files.picture import Picture
+from denoise.files.provenance import SourceDigest, line_for
 from denoise.files.spool import scratch_beside
 from denoise.jobs.cluster import DaskCluster
 from denoise.jobs.job import Job, Outcome
@@ -15,6 +18,7 @@ from denoise.jobs.preparation import Prepared, check_outputs, output_format, pre
 from denoise.jobs.settings import recorded_settings
 from denoise.jobs.sidecars import write_sidecars
 from denoise.notices import InputError, Notice, Progress, no_progress
+from denoise.pictures.source import is_slow_to_reread, unpacked
 
 Admit = Callable[[Prepared], int]
 """In a batch, this waits until a file that has been read may be denoised, and returns its threads."""
@@ -34,8 +38,7 @@ def run_job(
 
 
 def failure(job: Job, error: Exception) -> Outcome:
-    problem = "out of memory; free some, or split the image" if isinstance(error, MemoryError) else error
-    return Outcome(job.source, job.output, "failed", Notice(*_as_file_error(job.source, problem).parts))
+    return Outcome(job.source, job.output, "failed", Notice(*as_file_error(job.source, error).parts))
 
 
 def process(job: Job, progress: Progress, cluster: DaskCluster | None, admit: Admit | None = None) -> Outcome:
@@ -46,10 +49,12 @@ def process(job: Job, progress: Progress, cluster: DaskCluster | None, admit: Ad
     except FileError:
         raise
     except ValueError as error:
-        raise _as_file_error(job.source, error) from error
+        raise as_file_error(job.source, error) from error
 
 
-def _as_file_error(source: Path, problem: Exception | str) -> FileError:
+def as_file_error(source: Path, problem: Exception) -> FileError:
+    if isinstance(problem, MemoryError):
+        return FileError(source, "out of memory; free some, or split the image")
     if isinstance(problem, FileError):
         return problem
     return FileError(source, *(problem.parts if isinstance(problem, InputError) else [str(problem)]))
@@ -65,23 +70,38 @@ def _process(
 
     if admit:
         job = replace(job, options=replace(options, workers=admit(prepared)))
-    size = prepared.streamed_bytes
-    scratch = cleanup.enter_context(scratch_beside(job.output, size)) if size else None
-    from denoise.jobs.results import (
-        denoise_parts,  # It is imported only now, so that a refusal loads no numba.
-    )
+    scratch = None
+    if size := prepared.streamed_bytes:
+        # A cluster's workers read the file itself, as they cannot reach the scratch file.
+        is_slow = [not cluster and is_slow_to_reread(part.picture, options) for part in prepared.parts]
+        spare = sum(part.picture.pixels.nbytes for part in itertools.compress(prepared.parts, is_slow))
+        scratch = cleanup.enter_context(scratch_beside(job.output, size, spare))
+        parts = (
+            replace(part, picture=unpacked(part.picture, scratch, job.options.workers)) if slow else part
+            for part, slow in zip(prepared.parts, is_slow, strict=True)
+        )
+        prepared = replace(prepared, parts=tuple(parts))
+    from denoise.jobs.results import denoise_parts  # It is imported late, so that a refusal loads no numba.
 
     results, outcome, page = denoise_parts(job, prepared, progress, cluster.map if cluster else None, scratch)
-    conversion, record = prepared.conversion, (line_for(recorded_settings(options)), prepared.digest.line)
+    conversion, digest = prepared.conversion, prepared.digest
     del prepared  # The encoder needs the memory.
 
     progress("writing", 0)
-    conversion.write(
-        results, quality=options.quality, overwrite=options.overwrite, sources=[job.source],
-        record=record,
-    )  # fmt: skip
-    outcome = replace(outcome, notices=(*outcome.notices, *write_sidecars(job)))
+    outcome = replace(outcome, notices=(*outcome.notices, *write_output(job, conversion, digest, results)))
     if options.report and page:
         with atomic_write(options.report, overwrite=options.overwrite, sources=[job.source]) as temporary:
             temporary.write_text(page, encoding="utf-8")
     return replace(outcome, report=options.report if page else None, seconds=time.perf_counter() - start)
+
+
+def write_output(
+    job: Job, conversion: Conversion, digest: SourceDigest, results: list[Picture]
+) -> list[Notice]:
+    """Write a job's output and its sidecars, and say which of those could not be written."""
+    options = job.options
+    conversion.write(
+        results, quality=options.quality, overwrite=options.overwrite, sources=[job.source],
+        record=(line_for(recorded_settings(options)), digest.line),
+    )  # fmt: skip
+    return write_sidecars(job)

@@ -59,7 +59,7 @@ def write_sidecars(job: Job, *, is_resumed: bool = False) -> list[Notice]:
         for sidecar in job.sidecars:
             content = _content(sidecar, job)[0]
             try:
-                if sidecar.target and content and not _write(sidecar, sidecar.target, content):
+                if sidecar.target and content and not _write(sidecar, sidecar.target, content, job):
                     problem = f"{sidecar.target} has other content, and is left as it is"
                     remedy = f"to get a copy of {sidecar.path.name}, delete it and run again"
                     notices += [Notice(f"{problem}; {remedy}")] * (
@@ -90,18 +90,18 @@ def _content(sidecar: Sidecar, job: Job) -> tuple[bytes, str | None]:
     return content, f"not kept in {sidecar.target.name}: {', '.join(losses)}" if losses else None
 
 
-def _write(sidecar: Sidecar, target: Path, content: bytes) -> bool:
+def _write(sidecar: Sidecar, target: Path, content: bytes, job: Job) -> bool:
     """Return False if a sidecar is in the way that is not ours to replace."""
     content = _SEAL.sub(b"", content)  # The source may be an earlier output.
     is_there = os.path.lexists(target)
     if not is_same_file(sidecar.path, target):
         if is_there and _SEAL.sub(b"", _read(target)) == content:
             return True
-        if is_there and not any(
-            _is_sealed(target, each) for each in (sidecar.output, *sidecar.other_outputs)
-        ):
+        is_ours = any(_is_sealed(target, each) for each in (sidecar.output, *sidecar.other_outputs))
+        # A table of numbers has no room for a seal, and is replaced along with its image.
+        if is_there and not (job.options.overwrite if sidecar.is_gradient_table else is_ours):
             return False
-        content = _sealed(content, target, sidecar.output)
+        content = content if sidecar.is_gradient_table else _sealed(content, target, sidecar.output)
     with atomic_write(target, overwrite=is_there, sources=[sidecar.path]) as temporary:
         temporary.write_bytes(content)
     return True

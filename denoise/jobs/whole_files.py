@@ -10,6 +10,7 @@ from pathlib import Path
 from denoise.files import atomic_write
 from denoise.files.atomic import CheckedFile
 from denoise.files.reading import is_large_tiff
+from denoise.files.sidecars import has_b_values
 from denoise.files.table import ZARR
 from denoise.jobs.cluster import DaskCluster
 from denoise.jobs.job import Job, Outcome
@@ -32,7 +33,7 @@ def can_travel(job: Job) -> bool:
     """Whether to send the file whole. Otherwise it is read here, and its blocks are sent."""
     is_file = os.path.isfile(job.source) and os.access(job.source, os.R_OK)  # noqa: PTH113
     is_folder = job.output.suffix.lower() in ZARR.suffixes
-    is_plain = not (job.options.reference or job.options.holes or is_folder)
+    is_plain = not (job.options.reference or job.options.holes or is_folder or has_b_values(job.source))
     is_small = is_file and job.source.stat().st_size <= _LARGEST_FILE
     # A TIFF that would be streamed stays here, however well it is compressed. A worker would hand its
     # blocks to other workers, which lack its copy of the file.

@@ -34,7 +34,7 @@ class Stabiliser:
     def resolves(self, planes: np.ndarray, valid: np.ndarray) -> np.ndarray:
         """The valid pixels that are not too far from the centre to be denoised."""
         low, high = np.float64(self.centre) + np.array([-_FARTHEST, _FARTHEST]) * self._unit
-        if low <= planes.min() and planes.max() <= high:
+        if not planes.size or (low <= planes.min() and planes.max() <= high):
             return valid
         return valid & ((planes >= low) & (planes <= high)).all(axis=0)
 

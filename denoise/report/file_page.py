@@ -15,6 +15,7 @@ from denoise.files.table import Format
 from denoise.image.region import Region
 from denoise.options import Options
 from denoise.pictures.denoising import map_noise
+from denoise.pictures.planes import with_color_in_samples
 from denoise.report.choices import Choices
 from denoise.report.display import Window
 from denoise.report.paths import HIDDEN_FOLDER
@@ -38,7 +39,9 @@ class Shown:
     @property
     def has_previews(self) -> bool:
         """A preview of a stack, or of one of several channels, would also denoise all that is not shown."""
-        return self.picture.frame_count == 1 and len(self.denoisers) == 1 and bool(self.denoisers[0].maps)
+        first, *others = self.denoisers
+        is_plain = not (others or first.is_spectrum or self.picture.bayer_sites)
+        return self.picture.frame_count == 1 and is_plain and bool(first.maps)
 
 
 def file_page(
@@ -50,8 +53,10 @@ def file_page(
 
     The options `repeat` write the whole picture again, and `spell` turns such options into a command.
     """
-    denoiser, before, after = shown.denoisers[0], as_developed(shown.before), as_developed(shown.after)
-    choices = None
+    before, after = (
+        with_color_in_samples(as_developed(each), options) for each in (shown.before, shown.after)
+    )
+    denoiser, choices = shown.denoisers[0], None
     if shown.has_previews:
         choices = Choices(
             own_strengths(options),
@@ -65,7 +70,7 @@ def file_page(
         value_range=before.value_range, orientation=shown.picture.metadata.orientation,
         profile=visible_profile(before), summary=noise, choices=choices,
         noise_map=map_noise(shown.picture, shown.region, denoiser, options) if denoiser.maps else None,
-        warnings=warnings, remarks=[*_what_is_left_out(shown), *remarks],
+        warnings=warnings, remarks=[*_what_is_left_out(shown, before), *remarks],
     )  # fmt: skip
 
 
@@ -103,12 +108,12 @@ def _note_on_choices(command: str, format: Format, options: Options) -> str:
     return " ".join(notes)
 
 
-def _what_is_left_out(shown: Shown) -> list[str]:
-    picture = shown.picture
+def _what_is_left_out(shown: Shown, picture: Picture) -> list[str]:
     lengths = zip(picture.frame_axes, picture.pixels.shape, strict=False)
-    frames = picture.frame_count // math.prod(length for axis, length in lengths if axis == "C")
-    counts = {"pages": shown.pages, "frames": frames, "channels": len(shown.denoisers)}
+    steps = math.prod(length for axis, length in lengths if axis in "CE")
+    in_samples = 1 + len(picture.bands) + 3 * (picture.color == "cmyk")
+    counts = {"pages": shown.pages, "frames": picture.frame_count // steps, "channels": steps * in_samples}
     firsts = [f"the first of {count} {what}" for what, count in counts.items() if count > 1]
-    if picture.color == "rgb" and len(shown.denoisers) > 1:
+    if picture.color == "rgb" and counts["channels"] > 1:
         firsts[-1] = "the colour picture without the further channels"
     return [f"only {', and of that '.join(firsts)} is shown"] if firsts else []

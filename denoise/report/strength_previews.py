@@ -13,7 +13,8 @@ from denoise.image.region import Region
 from denoise.image.runs import Frame
 from denoise.notices import no_progress
 from denoise.options import Options
-from denoise.pictures.denoising import denoise_picture, fit_picture
+from denoise.pictures.denoising import denoise_picture
+from denoise.pictures.fitting import fit_picture
 from denoise.pictures.panorama import wrapped
 from denoise.report.choices import Strengths, at_least_full
 from denoise.steps.finishing import Finishing

@@ -101,7 +101,9 @@ def _to_scale(image: np.ndarray, value_range: tuple[float, float]) -> np.ndarray
 
 def _load(source: Source) -> tuple[np.ndarray, bytes | None]:
     image, profile = (
-        read_with_profile(source) if isinstance(source, str | Path) else (np.asarray(source), None)
+        read_with_profile(source, for_page=True)
+        if isinstance(source, str | Path)
+        else (np.asarray(source), None)
     )
     if image.dtype.kind not in "iuf":
         raise ValueError(f"pixels of type {image.dtype} cannot be compared; give a grey or colour picture")

@@ -18,6 +18,7 @@ from denoise.files import read_picture, windows
 from denoise.files.spool import Spool
 from denoise.jobs import cluster as cluster_module
 from tests.cli.running import finish, names, run, start, succeed
+from tests.cli.test_channels import CUBE
 from tests.files.samples import XMP, noisy, save, scene
 
 FAST = "--preset", "fast", "--sigma", 15, "--quiet"
@@ -63,14 +64,14 @@ def tasks_done(client):
 
 
 def after_first_block(monkeypatch, action):
-    write, pending = Spool.write, [action]
+    write, pending = Spool.__setitem__, [action]
 
     def write_and_act(*arguments):
         write(*arguments)
         while pending:
             pending.pop()()
 
-    monkeypatch.setattr(Spool, "write", write_and_act)
+    monkeypatch.setattr(Spool, "__setitem__", write_and_act)
 
 
 def test_the_workers_share_a_large_file_and_give_the_same_pixels(client, on_cluster, large):
@@ -191,3 +192,15 @@ def test_files_that_are_sent_whole_get_their_sidecars_and_can_be_resumed(on_clus
         "skipped",
         "failed",
     ]
+
+
+def test_a_stack_of_files_and_a_spectrum_give_the_same_pixels_on_a_cluster(on_cluster, monkeypatch):
+    paths = [save(Path(f"{at}.tif"), band, compression="zlib") for at, band in enumerate(CUBE[:5])]
+    cube = save(Path("cube.tif"), CUBE, metadata={"axes": "EYX"})
+    monkeypatch.setattr(windows, "LARGE", 0)
+    for arguments in (*paths, "--stack"), (cube,):
+        succeed(*arguments, *FAST, "-o", "here/")
+        succeed(*arguments, *FAST, "-o", "there/", *on_cluster)
+    assert len(names(Path("there"))) == 6
+    for name in names(Path("here")):
+        np.testing.assert_array_equal(tifffile.imread(f"there/{name}"), tifffile.imread(f"here/{name}"))

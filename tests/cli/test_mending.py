@@ -8,7 +8,7 @@ from denoise.files import read_image, read_picture, windows
 from denoise.image.region import Region
 from denoise.notices import no_progress
 from denoise.options import Options
-from denoise.pictures.denoising import fit_picture
+from denoise.pictures.fitting import fit_picture
 from denoise.report.strength_previews import StrengthPreviews
 from scripts.defective import with_impulses
 from tests.cli.running import run, succeed

@@ -19,7 +19,7 @@ from denoise.image.region import Region
 from denoise.metrics import psnr
 from denoise.notices import no_progress
 from denoise.options import Options
-from denoise.pictures.denoising import fit_picture
+from denoise.pictures.fitting import fit_picture
 from denoise.report.strength_previews import StrengthPreviews
 from tests.cli.running import finish, names, run, start, succeed
 from tests.files.makers import X_TRANS

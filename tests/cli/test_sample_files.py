@@ -66,7 +66,8 @@ def test_every_sample_comes_back_with_its_properties(reference_data, tmp_path, e
     source, kind = reference_data / "files" / entry["path"], entry["path"].split("/")[0]
     output = tmp_path / source.name
     small = entry["height"] * entry["width"] * entry["frames"] <= MOST_PIXELS
-    result = succeed(source, "-o", output, *(("--preset", "fast") if small else COPY))
+    # Two of the TIFFs hold small counts, which get floats by default.
+    result = succeed(source, "-o", output, *(("--preset", "fast", "--dtype", "same") if small else COPY))
     assert ("gain map" in result.stderr) == (entry.get("gain_map", False) and kind != "jpeg")
 
     frames, tags = decode(output, kind), exiftool(output)

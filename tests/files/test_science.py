@@ -10,7 +10,7 @@ import tifffile
 
 from denoise import denoise
 from denoise.files import extras, read_image
-from denoise.files.formats.scaling import Scaling
+from denoise.files.scaling import Scaling
 from tests.cli.running import names, run, succeed
 from tests.files.samples import convert, error, noisy, save, scene
 
@@ -212,15 +212,15 @@ def test_the_file_names_the_depth_axis():
     save_nifti("axial.nii", VOLUME)
     save_nifti("sagittal.nii", VOLUME.transpose(1, 2, 0), affine=np.diag([4, 1, 1, 1]))
     save_fits("depth.fits", image(VOLUME, CTYPE3="Z"))
-    save_fits("spectra.fits", image(VOLUME, CTYPE3="FREQ"))
+    save_fits("times.fits", image(VOLUME, CTYPE3="TIME"))
     succeed(".", "--sigma", 10, *FAST, "-o", "out/")
     np.testing.assert_array_equal(voxels("out/axial.nii"), joint)
     np.testing.assert_array_equal(voxels("out/sagittal.nii").transpose(2, 0, 1), joint)
     np.testing.assert_array_equal(fits.getdata("out/depth.fits"), joint)
     apart = denoise(VOLUME, channel_axis=None, sigma=10, preset="fast")
-    np.testing.assert_array_equal(fits.getdata("out/spectra.fits"), apart)
-    succeed("spectra.fits", "--sigma", 10, *FAST, "--axes", "ZYX")
-    np.testing.assert_array_equal(fits.getdata("spectra.denoised.fits"), joint)
+    np.testing.assert_array_equal(fits.getdata("out/times.fits"), apart)
+    succeed("times.fits", "--sigma", 10, *FAST, "--axes", "ZYX")
+    np.testing.assert_array_equal(fits.getdata("times.denoised.fits"), joint)
 
 
 def test_a_nifti_crop_keeps_its_place_and_floats_lose_the_scaling():
@@ -296,11 +296,6 @@ def test_oversize_files_are_refused_from_their_headers():
 
 
 def test_what_cannot_be_denoised_is_refused_with_advice(monkeypatch):
-    Path("series").mkdir()
-    for name in "IM0001", "series/1.dcm":
-        Path(name).write_bytes(bytes(128) + b"DICM" + bytes(400))
-    assert "dcm2niix" in run("IM0001").refusal()
-    assert "dcm2niix" in run("series").stderr
     assert "magnitude" in run(save_nifti("complex.nii", VOLUME.astype(np.complex64))).refusal()
     assert "no image" in run(save_fits("spectrum.fits", image(NOISY[0]))).refusal()
     assert "variance" in run(save_fits("weights.fits", image(NOISY, "WHT"))).refusal()

@@ -1,10 +1,15 @@
 """Large files are read and written by windows. Here every file counts as large."""
 
+import io
 import pickle
+from unittest import mock
 
 import numpy as np
 import pytest
 import tifffile
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import basic_indices
 
 from denoise.files import FileError, read_image, windows
 from denoise.files.formats.tiff import segments, streaming
@@ -89,7 +94,7 @@ def test_a_tiff_by_windows_is_read_and_written_as_a_whole_one(tmp_path, shape, d
 def test_a_window_travels_without_a_list_of_all_the_others(tmp_path):
     tifffile.imwrite(tmp_path / "a.tif", shape=(4800, 4800), dtype="u1")
     pixels = read_image(tmp_path / "a.tif", LAZY).pictures[0].pixels
-    assert len(pickle.dumps(pixels[:30, :30])) < pixels.npartitions
+    assert len(pickle.dumps(pixels[:30, :30])) < (4800 // 24) ** 2 // 10
 
 
 def test_tiles_left_out_of_a_file_read_as_empty(tmp_path):
@@ -114,3 +119,28 @@ def test_a_file_that_changes_between_windows_is_not_mixed_with_its_successor(tmp
     save(source, values((60, 70), "u2"))
     with pytest.raises(FileError, match="changed while"):
         load(pixels)
+
+
+class InMemory(windows.DiskArray):
+    def __init__(self, array, is_compressed):
+        self.shape, self.dtype, self.chunks = array.shape, array.dtype, (1, 2, 3, 4)
+        self.is_compressed, self._bytes = is_compressed, b"head" + array.tobytes()
+
+    def read(self, window):
+        return windows.read_window(io.BytesIO(self._bytes), 4, self.shape, self.dtype, window)
+
+
+@settings(max_examples=150)
+@given(data=st.data(), gap=st.sampled_from([0, 8, 1000]), threads=st.sampled_from([1, 2]))
+def test_a_view_gives_what_numpy_does(data, gap, threads):
+    array = np.arange(3 * 5 * 7 * 6, dtype=np.int16).reshape(3, 5, 7, 6)
+    view = InMemory(array, threads > 1).lazy()
+    for _ in range(2):
+        order = data.draw(st.permutations(range(array.ndim)))
+        array, view = array.transpose(order), view.transpose(order)
+        index = data.draw(basic_indices(array.shape, min_dims=1, allow_newaxis=True))
+        if not (array[index].size and isinstance(view, windows.LazyView)):
+            break
+        array, view = array[index], view[index]
+    with mock.patch.multiple(windows, _WIDEST_GAP=gap, _SPAN_BYTES=40):
+        np.testing.assert_array_equal(load(view, threads), array, strict=True)

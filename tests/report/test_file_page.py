@@ -191,6 +191,7 @@ SHAPING = {
     "repair": [], "destripe": ["columns"], "fill": ["--nodata", 128], "dictionary": ["atoms.npz"],
     "seed": [1], "crop": ["21,13,40,33", "--destripe", "rows"], "axes": ["YXS"], "nodata": [128],
     "holes": ["mask.png"], "depth": [16], "quality": [70, "--format", "jpg"], "dtype": ["float32"],
+    "channels": ["rgb"], "stack": [],
 }  # fmt: skip
 
 

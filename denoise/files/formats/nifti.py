@@ -13,10 +13,11 @@ from nibabel.nifti2 import Nifti2Header
 from denoise.files import streams
 from denoise.files.axes import check_axes_fit, frame_axes, from_stored, to_stored
 from denoise.files.errors import UnsupportedError
-from denoise.files.formats.scaling import Scaling
 from denoise.files.options import ReadOptions
 from denoise.files.picture import Metadata, Picture
 from denoise.files.quiet import ignoring_warnings
+from denoise.files.scaling import Scaling
+from denoise.files.sidecars import has_b_values
 from denoise.image.region import Region
 
 _MOST_HEADER_BYTES = 2**26
@@ -56,7 +57,8 @@ def read(path: Path, options: ReadOptions) -> list[Picture]:
     metadata = Metadata(
         native=_Volume(header, axes, scaling), native_names=("NIfTI header and affine",), lost=tuple(lost)
     )
-    return [Picture.from_samples(from_stored(values, axes), frame_axes=frame_axes(axes), metadata=metadata)]
+    picture = Picture.from_samples(from_stored(values, axes), frame_axes=frame_axes(axes), metadata=metadata)
+    return [replace(picture, scaling=scaling.if_rounded, is_diffusion=len(shape) > 3 and has_b_values(path))]
 
 
 def write(path: Path, pictures: list[Picture], quality: int | None) -> None:
@@ -82,8 +84,16 @@ def moved(volume: _Volume, region: Region) -> tuple[_Volume, list[str]]:
     """Shift the affine, so that a crop's voxels keep their world coordinates."""
     header, starts = _copy(volume.header), {"X": region.left, "Y": region.top}
     corner = [starts.get(letter, 0) for letter in volume.axes.rstrip("S")[::-1].ljust(3)[:3]]
+    # Readers mend the spacings and their sign as nibabel does, while the output keeps them as they are.
+    mended = _copy(header)
+    mended["pixdim"][:4] = [
+        -1 if header["pixdim"][0] == -1 else 1,
+        *(abs(at) or 1 for at in header["pixdim"][1:4]),
+    ]
     if header["qform_code"]:
-        header["qoffset_x"], header["qoffset_y"], header["qoffset_z"], _ = header.get_qform() @ [*corner, 1]
+        header["qoffset_x"], header["qoffset_y"], header["qoffset_z"], _ = mended.get_qform() @ [*corner, 1]
+    elif not header["sform_code"]:  # Readers would centre the crop, so it needs an affine of its own.
+        header.set_sform(mended.get_base_affine(), "aligned")
     if header["sform_code"]:
         for row in "srow_x", "srow_y", "srow_z":
             header[row][3] += header[row][:3] @ corner
@@ -143,6 +153,7 @@ def _as_new(picture: Picture) -> tuple[Any, np.ndarray]:
     is_rgb = picture.color == "rgb" and pixels.dtype == np.uint8 and not picture.bands
     if not is_rgb and pixels.shape[-1] > 1:
         pixels, letters = np.moveaxis(pixels, -1, 0)[..., None], "C" + letters
+    letters = letters if "C" in letters else letters.replace("E", "C")  # A spectrum must not pass for depth.
     places = {letters.index(letter): at for at, letter in enumerate("ZTC") if letter in letters}
     free = (at for at in range(len(letters) + 3) if at not in places.values())
     places |= {axis: next(free) for axis in reversed(range(len(letters))) if axis not in places}

@@ -22,10 +22,11 @@ from denoise.image.axes import check_axes
 from denoise.image.lazy import load
 
 _CHUNK_SIDE = 512
-_PIECE_BYTES = 2**25
 _RECORD = "denoised_with", "denoised_from"
 _OWN_FILES = re.compile(r"c|(c\.)?\d[\d.]*|zarr\.json|\.z(array|attrs)|\.DS_Store")
 _LETTERS = {letter.lower(): letter for letter in "YXCSZTIQ"} | {"channel": "C", "band": "C", "time": "T"}
+_SPECTRAL = "e energy frequency lambda spectral spectrum wavelength wavelengths wavenumber"
+_LETTERS |= dict.fromkeys(_SPECTRAL.split(), "E")
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ def read(path: Path, options: ReadOptions) -> list[Picture]:
     # Tiny chunks are read several at a time.
     sides = zip(array.chunks, axes, strict=True)
     chunks = tuple(side * max(1, _CHUNK_SIDE // side) if axis in "YX" else side for side, axis in sides)
-    pixels = from_stored(windows.as_lazy(_ZarrWindows(path, array), chunks), axes)
+    pixels = from_stored(_ZarrWindows(path, array, chunks).lazy(), axes)
     if not options.lazy or pixels.nbytes <= windows.LARGE:
         options.check_size(math.prod(pixels.shape[:-1]))
         pixels = load(pixels, None)
@@ -70,6 +71,11 @@ def _read_metadata(path: Path, array: zarr.Array, axes: str) -> Metadata:
     attributes = {name: value for name, value in attributes.items() if name not in _RECORD}
     arguments |= {"attributes": attributes, "zarr_format": array.metadata.zarr_format}
     arguments["dimension_names"] = getattr(array.metadata, "dimension_names", None)
+    if array.metadata.zarr_format == 2:
+        separator = array.metadata.dimension_separator
+        arguments |= {"chunk_key_encoding": {"name": "v2", "separator": separator}, "order": array.order}
+    else:
+        arguments["chunk_key_encoding"] = array.metadata.chunk_key_encoding
     with os.scandir(path) as files:
         lost += sorted(f"the file {file.name}" for file in files if not _OWN_FILES.fullmatch(file.name))
     if zarr_attributes.neighbours(attributes) or _group_attributes(path):
@@ -96,12 +102,7 @@ def write(path: Path, pictures: list[Picture], quality: int | None) -> None:
     with unless_abandoned:  # Otherwise Zarr could recreate a folder that `abandon_writes` has deleted.
         array = zarr.create_array(path, shape=pixels.shape, dtype=pixels.dtype, **arguments)
     # A piece is a run of whole chunks or shards, so that each is coded once.
-    piece = list(array.shards or array.chunks)
-    for axis in reversed(range(array.ndim)):
-        fitting = max(1, _PIECE_BYTES // (math.prod(piece) * pixels.dtype.itemsize))
-        piece[axis] *= min(fitting, -(-array.shape[axis] // piece[axis]))
-    for cell in np.ndindex(*(-(-length // side) for length, side in zip(array.shape, piece, strict=True))):
-        window = tuple(slice(at * side, (at + 1) * side) for at, side in zip(cell, piece, strict=True))
+    for window in windows.pieces_of(pixels, array.shards or array.chunks):
         values = load(pixels[window])
         with unless_abandoned:
             array[window] = values
@@ -116,9 +117,11 @@ def left_out(metadata: Metadata) -> list[str]:
     return metadata.gaps.beyond_first() if metadata.gaps else []
 
 
-class _ZarrWindows(windows.Slices):
-    def __init__(self, path: Path, array: zarr.Array) -> None:
-        self.shape, self.dtype = array.shape, array.dtype
+class _ZarrWindows(windows.DiskArray):
+    is_compressed = True
+
+    def __init__(self, path: Path, array: zarr.Array, chunks: tuple[int, ...]) -> None:
+        self.shape, self.dtype, self.chunks = array.shape, array.dtype, chunks
         self._name, self._path, self._array = str(path), path.resolve(), array
 
     def read(self, window: windows.Window) -> np.ndarray:

@@ -1,6 +1,5 @@
 """Reading the science images of a FITS file as pictures."""
 
-import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -9,6 +8,8 @@ from denoise.files.accounting import label
 from denoise.files.axes import check_axes_fit, frame_axes, from_stored
 from denoise.files.errors import UnsupportedError
 from denoise.files.formats.fits import roles
+from denoise.files.formats.fits.axes import bayer_sites, is_bottom_up, named_axes
+from denoise.files.formats.fits.checks import check_sums, check_tiles
 from denoise.files.formats.fits.units import Unit, read_head, read_units
 from denoise.files.options import ReadOptions
 from denoise.files.picture import Metadata, Picture
@@ -17,10 +18,6 @@ from denoise.image.region import Region
 from denoise.notices import Notice
 
 INDENT = "  "  # A HISTORY card that begins with this continues the one before.
-# These CTYPE values give an axis its letter. Any other axis, such as frequency, is a plain run of frames.
-_LETTERS = {"Z": "Z", "DEPTH": "Z", "STOKES": "C", "CHANNEL": "C", "RGB": "S", "RGBA": "S"}
-_LETTERS |= dict.fromkeys(["TIME", "UTC", "TAI", "TT", "TDB", "MJD"], "T")
-_MOSAIC = Notice("is a colour mosaic, whose colours denoising may mix; debayer it first")
 
 
 @dataclass(frozen=True)
@@ -48,24 +45,49 @@ def read(path: Path, options: ReadOptions) -> list[Picture]:
             raise UnsupportedError("holds no image, only headers, tables or spectra; give a file with one")
         if options.axes and all(len(unit.shape) != len(options.axes) for unit in images):
             check_axes_fit(options.axes, images[0].shape)
+        notices = *check_sums(units), *_notices(units, images)
+        for unit in (unit for unit in units if unit.is_packed):
+            check_tiles(unit)
         names = ("FITS headers", *["other FITS extensions"] * any(u.data and u not in images for u in units))
-        metadata = Metadata(native_names=names, lost=tuple(lost), notices=_notices(units, images))
-        pictures = []
-        for unit in images:
-            axes = (
-                options.axes if options.axes and len(options.axes) == len(unit.shape) else _named_axes(unit)
-            )
-            check_axes_fit(axes, unit.shape)
-            place = Place(units, unit, axes, path.suffix.lower() == ".fz")
-            deviations = roles.deviations_of(unit, images, units)
-            picture = Picture.from_samples(
-                from_stored(unit.values(), axes),
-                frame_axes=frame_axes(axes),
-                deviations=None if deviations is None else from_stored(deviations, axes),
-                metadata=replace(metadata, native=place, gaps=unit.scaling.gaps),
-            )
-            pictures.append(picture)
-        return pictures
+        metadata = Metadata(native_names=names, lost=tuple(lost), notices=notices)
+        is_fpacked = path.suffix.lower() == ".fz"
+        return [_picture(unit, images, units, metadata, is_fpacked, options) for unit in images]
+
+
+def _picture(
+    unit: Unit,
+    images: list[Unit],
+    units: list[Unit],
+    metadata: Metadata,
+    is_fpacked: bool,
+    options: ReadOptions,
+) -> Picture:
+    given = options.axes if options.axes and len(options.axes) == len(unit.shape) else None
+    axes = given or named_axes(unit, guesses_color=options.guesses_color and not options.expects_frames)
+    check_axes_fit(axes, unit.shape)
+    pixels, deviations = from_stored(unit.values(), axes), roles.deviations_of(unit, images, units)
+    # A debayered image may still have the keyword, and `--axes` is the way to say that it is not true.
+    may_be_mosaic = options.guesses_color and not given and axes.endswith("YX") and "S" not in axes
+    place = Place(units, unit, axes, is_fpacked)
+    return Picture.from_samples(
+        pixels,
+        frame_axes=frame_axes(axes),
+        deviations=None if deviations is None else from_stored(deviations, axes),
+        metadata=replace(
+            metadata, native=place, gaps=unit.scaling.gaps, is_bottom_up=is_bottom_up(unit, units[0])
+        ),
+        scaling=unit.scaling.if_rounded,
+        bayer_sites=bayer_sites(unit, units[0], pixels[(0,) * (pixels.ndim - 3)][..., 0])
+        if may_be_mosaic
+        else (),
+        name=_label(unit, units) if sum(map(roles.is_image, units)) > 1 else "",
+    )
+
+
+def _label(unit: Unit, units: list[Unit]) -> str:
+    name = label(roles.name_of(unit).encode())
+    is_unique = name and sum(roles.name_of(each) == roles.name_of(unit) for each in units) == 1
+    return name if is_unique else f"{name} (HDU {units.index(unit)})".strip()
 
 
 def history(path: Path) -> list[bytes]:
@@ -75,21 +97,10 @@ def history(path: Path) -> list[bytes]:
         return "\n".join(cards).replace("\n" + INDENT, " ").encode().splitlines()
 
 
-def _named_axes(unit: Unit) -> str:
-    axes = "YX"
-    for number, side in enumerate(unit.shape[-3::-1], 3):
-        letter = _LETTERS.get(str(unit.get(f"CTYPE{number}")).upper().partition("-")[0], "Q")
-        axes = ("Q" if letter in axes or (letter == "S" and side > 4) else letter) + axes
-    return axes
-
-
 def _notices(units: list[Unit], images: list[Unit]) -> tuple[Notice, ...]:
     left = [
         unit for unit in units if roles.is_image(unit) and not (unit in images or roles.is_companion(unit))
     ]
     names = dict.fromkeys(label(roles.name_of(unit).encode()) or "unnamed images" for unit in left)
     notice = Notice(f"copied and not denoised, as it is not the science image: {', '.join(names)}")
-    notices = [notice] if left else []
-    if any(len(unit.shape) == 2 and re.fullmatch("[RGB]{4}", str(unit.get("BAYERPAT"))) for unit in images):
-        notices.append(_MOSAIC)
-    return tuple(notices)
+    return (notice,) if left else ()

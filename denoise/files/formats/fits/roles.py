@@ -17,6 +17,11 @@ _POWERS = (
 )
 # Weights are often only relative, so they do not give the noise.
 _QUALITY = {"DQ", "QUAL", "QUALITY", "MASK", "FLAG", "FLAGS", "BPM", "WHT", "WEIGHT", "CTX", "CON"}
+_QUALITY |= {"WGT", "WT", "INVWHT", "MSK", "BAD", "BADPIX", "BPIX", "PIXELDQ", "GROUPDQ", "CONTEXT", "CRMASK"}
+_QUALITY |= {"EXPMAP", "EXPTIME", "COV", "COVERAGE", "NPIX", "NCOMBINE", "HIT", "SEG", "SEGMENTATION"}
+_ENDINGS = "", "S", "MAP", "MAPS", "IMG", "IMAGE", "PLANE", "CUBE"  # A role's word may end in any of these.
+_ROLES = {word + ending: word for ending in _ENDINGS[::-1] for word in (*_POWERS, *_QUALITY)}
+_DISTORTIONS = "WCSDVARR", "D2IMARR"
 # Pipelines mark bad pixels with a vast variance, so a σ of this many times the median counts as unknown.
 _MOST_DEVIATION = 1000
 
@@ -30,8 +35,13 @@ def is_image(unit: Unit) -> bool:
 
 
 def is_companion(unit: Unit) -> bool:
-    """Whether it is a plane of variance or quality."""
-    return any(word in _POWERS or word in _QUALITY for word in _labels(unit))
+    """Whether it is a plane of variance or quality, or a table of distortions."""
+    return is_distortion(unit) or any(word in _POWERS or word in _QUALITY for word in _labels(unit))
+
+
+def is_distortion(unit: Unit) -> bool:
+    """Whether it is a table of corrections to an image's coordinates."""
+    return name_of(unit) in _DISTORTIONS
 
 
 def science_images(units: list[Unit]) -> list[Unit]:
@@ -63,7 +73,7 @@ def deviations_of(image: Unit, images: list[Unit], units: list[Unit]) -> np.ndar
 
 
 def _words(text: object) -> list[str]:
-    return re.findall(r"[A-Z]+|\d+", str(text).upper())
+    return [_ROLES.get(word, word) for word in re.findall(r"[A-Z]+|\d+", str(text).upper())]
 
 
 def _labels(unit: Unit) -> list[str]:
@@ -79,5 +89,5 @@ def _power(unit: Unit) -> float:
 
 def _family(unit: Unit) -> tuple[list[str], object]:
     """Return what an image shares with its planes, such as the CCD2 of CCD2.SCI and CCD2.ERR."""
-    words = [word for word in _words(name_of(unit)) if word not in _SCIENCE and word not in _POWERS]
+    words = [word for word in _words(name_of(unit)) if word not in {*_SCIENCE, *_POWERS, *_ENDINGS}]
     return words, unit.get("EXTVER", 1)

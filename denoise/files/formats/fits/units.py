@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 from astropy.io import fits
 
-from denoise.files.formats.scaling import Scaling
+from denoise.files.scaling import Scaling
 from denoise.files.streams import read_exactly
 
 BLOCK = 2880  # Headers and data are padded to blocks of this many bytes. A card has 80.
@@ -108,6 +108,10 @@ class Unit:
             header["BLANK"] = self.scaling.blank
         return header
 
+    def columns(self) -> Any:
+        """Return the columns of the table that holds a compressed image."""
+        return self._opened(disable_image_compression=True).columns
+
     def samples(self) -> np.ndarray:
         if self.is_packed:
             return self._opened().section[...].astype(self.scaling.stored)
@@ -167,7 +171,7 @@ def read_units(file: Any, check_size: Callable[[float], None]) -> tuple[list[Uni
 
 def packed(header: fits.Header, samples: np.ndarray) -> Unit:
     """Compress an image in tiles. Floats are not quantised, as that would add noise again."""
-    method = "RICE_1" if samples.dtype.kind != "f" and samples.itemsize < 8 else "GZIP_2"
+    method = "RICE_1" if samples.dtype.kind != "f" else "GZIP_2"
     hdu = fits.CompImageHDU(
         samples, header, compression_type=method, quantize_level=0, do_not_scale_image_data=True
     )

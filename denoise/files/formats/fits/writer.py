@@ -1,9 +1,7 @@
 """Writing pictures as FITS, together with all the other units of the file that they came from."""
 
-import re
 import textwrap
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,17 +9,16 @@ from astropy.io import fits
 
 from denoise.files import streams
 from denoise.files.axes import to_stored
+from denoise.files.formats.fits import crops, roles
+from denoise.files.formats.fits.axes import AXIS_TYPES
 from denoise.files.formats.fits.reader import INDENT, Place
 from denoise.files.formats.fits.units import EMPTY_PRIMARY, SUMS, TYPES, Unit, packed
-from denoise.files.formats.scaling import Scaling
 from denoise.files.picture import Metadata, Picture
 from denoise.files.quiet import ignoring_warnings
-from denoise.image.region import Region
+from denoise.files.scaling import Scaling
 
 _CARD_TEXT = 72  # A card has this many characters after its keyword.
 _BITPIX = {np.dtype(code): bits for bits, code in TYPES.items()}
-_AXIS_TYPES = {"Z": "Z", "T": "TIME", "C": "CHANNEL", "S": "RGB"}
-_SECTIONS = "DATASEC", "TRIMSEC", "BIASSEC", "CCDSEC", "DETSEC", "AMPSEC"
 
 
 def write(path: Path, pictures: list[Picture], quality: int | None) -> None:
@@ -34,12 +31,6 @@ def write(path: Path, pictures: list[Picture], quality: int | None) -> None:
             file.writelines(unit.parts())
 
 
-def moved(place: Place, region: Region) -> tuple[Place, list[str]]:
-    """Note a crop, so that the writer can keep its pixels' sky coordinates."""
-    names = [f"keyword {keyword}" for keyword in _SECTIONS if keyword in place.unit.header]
-    return replace(place, region=region), names
-
-
 def left_out(metadata: Metadata) -> list[str]:
     return metadata.gaps.beyond_first() if metadata.gaps else []
 
@@ -48,31 +39,49 @@ def _units(pictures: list[Picture], is_fpacked: bool, record: tuple[str, ...]) -
     places: list[Place] = [picture.metadata.native for picture in pictures]
     if places[0] is None:
         for number, picture in enumerate(pictures):
-            yield _image(*_as_new(picture, is_first=number == 0), is_fpacked, record)
+            header, samples = _as_new(picture, is_first=number == 0)
+            yield _image(header, samples, is_fpacked and _can_be_packed(samples), record)
         return
     denoised = {place.unit: picture for place, picture in zip(places, pictures, strict=True)}
     for number, unit in enumerate(places[0].units):
         is_packed = unit.is_packed if is_fpacked == places[0].is_fpacked else is_fpacked
-        # Variance and quality must stay in register with a cropped image.
-        crops = [place for place in places if place.region and _is_in_register(unit, place)]
-        if unit in denoised:
-            place = denoised[unit].metadata.native
-            header, samples = _as_before(denoised[unit], place)
-        elif crops:
-            place, header = crops[0], unit.image_header()
-            samples = unit.samples()[*_window(place)[-len(unit.shape) :]]
-        elif unit.is_packed and not is_packed:
-            place, header, samples = None, unit.image_header(), unit.samples()
-        else:
+        changed = _changed(unit, denoised.get(unit), places, is_packed)
+        if changed is None:
             yield unit if number else _with_history(unit, record)
             continue
-        if place and place.region:
-            _move(header, place)
+        header, samples = changed
+        is_packed = is_packed and _can_be_packed(samples)
         if number and not is_packed:
             _as_extension(header)
-        yield _image(
-            header, samples, is_packed, record if unit in denoised or not number else ()
-        ).with_cards_of(unit)
+        lines = record if unit in denoised or not number else ()
+        yield _image(header, samples, is_packed, lines).with_cards_of(unit)
+
+
+def _changed(
+    unit: Unit, picture: Picture | None, places: list[Place], is_packed: bool
+) -> tuple[fits.Header, np.ndarray] | None:
+    """Return a unit's new header and samples, or None if it can be copied. `picture` is its result."""
+    places = [picture.metadata.native] if picture else places
+    # Variance and quality must stay in register with a cropped image.
+    window = next(filter(None, (crops.window_in(unit, place) for place in places)), None)
+    if picture:
+        header, samples = _as_before(picture, places[0])
+        crops.move_pattern(header, places[0])
+    elif places[0].region and roles.is_distortion(unit):
+        header, samples = unit.image_header(), unit.samples()
+        crops.move_distortion(header, places[0])
+    elif window or (unit.is_packed and not is_packed):
+        header, samples = unit.image_header(), unit.samples()[window or ...]
+    else:
+        return None
+    if window:
+        crops.move_coordinates(header, window)
+    return header, samples
+
+
+def _can_be_packed(samples: np.ndarray) -> bool:
+    """CFITSIO, and so funpack and most other programs, cannot unpack 64-bit integers."""
+    return samples.dtype.kind == "f" or samples.itemsize < 8
 
 
 def _image(header: fits.Header, samples: np.ndarray, is_packed: bool, record: tuple[str, ...]) -> Unit:
@@ -104,8 +113,9 @@ def _as_new(picture: Picture, *, is_first: bool) -> tuple[fits.Header, np.ndarra
     if not is_first:
         header["EXTNAME"] = "SCI"
     for axis, letter in enumerate((picture.frame_axes + last)[::-1], 3):
-        if letter in _AXIS_TYPES:
-            header[f"CTYPE{axis}"] = _AXIS_TYPES[letter]
+        # Three planes of no type would be read as colours.
+        if letter in AXIS_TYPES or values.shape[:-2] == (3,):
+            header[f"CTYPE{axis}"] = AXIS_TYPES.get(letter, "FRAME")
     return header, _as_samples(values, picture.metadata, header)
 
 
@@ -133,26 +143,6 @@ def _as_extension(header: fits.Header) -> None:
         header.insert(0, ("XTENSION", "IMAGE"))
         header.set("PCOUNT", 0, after=f"NAXIS{header['NAXIS']}")
         header.set("GCOUNT", 1, after="PCOUNT")
-
-
-def _is_in_register(unit: Unit, place: Place) -> bool:
-    return len(unit.shape) > 1 and unit.shape == place.unit.shape[-len(unit.shape) :]
-
-
-def _window(place: Place) -> list[slice]:
-    assert place.region
-    return [
-        dict(zip("YX", place.region.slices, strict=True)).get(letter, slice(None)) for letter in place.axes
-    ]
-
-
-def _move(header: fits.Header, place: Place) -> None:
-    for axis, part in enumerate(_window(place)[::-1], 1):
-        for keyword in set(header):
-            if part.start and re.fullmatch(f"CRPIX{axis}[A-Z]?|LTV{axis}", keyword):
-                header[keyword] -= part.start
-    for keyword in _SECTIONS:
-        header.remove(keyword, ignore_missing=True)
 
 
 def _set(header: fits.Header, keyword: str, value: int) -> None:

@@ -34,7 +34,7 @@ def read(path: Path, options: ReadOptions) -> list[Picture]:
         )
         photometrics = [_photometric(stack.pages[0]) for stack in stacks]
         axes = [_axes(stack, options.axes) for stack in stacks]
-        lazy = _stay_on_disk(stacks, axes, options)
+        lazy = _stay_on_disk(stacks, options)
         arrays = (
             lazy_stack(path, stack) if waits else stack.decode()
             for stack, waits in zip(stacks, lazy, strict=True)
@@ -61,12 +61,12 @@ def _axes(stack: Stack, given: str | None) -> str:
     return stack.axes
 
 
-def _stay_on_disk(stacks: list[Stack], axes: list[str], options: ReadOptions) -> list[bool]:
+def _stay_on_disk(stacks: list[Stack], options: ReadOptions) -> list[bool]:
     """Choose the stacks to read by windows. The size limit holds for the others."""
     lazy, remedy = [False] * len(stacks), ""
     is_wanted = options.lazy and _are_large(stacks)
     if is_wanted and has_dask():
-        lazy = list(map(has_windows, stacks, axes))
+        lazy = list(map(has_windows, stacks))
         remedy = "to work a tile at a time, save it in tiles"
     elif is_wanted:
         remedy = f"to work a tile at a time, {install_hint('dask')}"

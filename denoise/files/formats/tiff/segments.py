@@ -12,41 +12,42 @@ from tifffile import TiffPage
 from denoise.files.errors import FileError, reason, undecodable
 from denoise.files.formats.tiff.gdal import fill_of
 from denoise.files.formats.tiff.pages import Stack, open_tiff
-from denoise.files.windows import Slices, Window, as_lazy, read_rows
+from denoise.files.windows import DiskArray, Window, read_window, shape_of
 
 _LARGEST_SEGMENT = 2**25  # A compressed strip or tile is decoded whole, so it may have this many bytes.
 _CHUNK_SIDE = 512
 
 
-def has_windows(stack: Stack, axes: str) -> bool:
-    """Whether a window of the stack, understood as `axes`, can be read without the rest."""
+def has_windows(stack: Stack) -> bool:
+    """Whether a window of the stack can be read without the rest."""
     page = stack.pages[0]
     fits = stack.shape[-page.ndim :] == page.shape and page.imagedepth == 1 and page.bitspersample != 1
-    return (
-        fits
-        and axes.find("Y") - len(axes) == page.axes.find("Y") - page.ndim
-        and "YX" in axes
-        and all(
-            _has_plain_rows(each) or math.prod(each.chunks) * page.dtype.itemsize <= _LARGEST_SEGMENT
-            for each in stack.pages
-        )
+    return fits and all(
+        _has_plain_rows(each) or math.prod(each.chunks) * page.dtype.itemsize <= _LARGEST_SEGMENT
+        for each in stack.pages
     )
 
 
 def lazy_stack(path: Path, stack: Stack) -> Any:
-    """Return the stack as a Dask array, with chunks that are whole strips or tiles."""
-    page, windows = stack.pages[0], _TiffWindows(path, stack)
-    if (
-        _has_plain_rows(page)
-        and page.is_contiguous
-        and page.dataoffsets[0] + page.nbytes > path.stat().st_size
-    ):
+    page = stack.pages[0]
+    if _is_plain_array(page) and page.dataoffsets[0] + page.nbytes > path.stat().st_size:
         raise ValueError("pixel data is missing")
-    rows, columns = (1, 1) if _has_plain_rows(page) else _segment_size(page)
-    columns *= max(1, _CHUNK_SIDE // columns)
-    rows *= max(1, min(_CHUNK_SIDE, 4 * _CHUNK_SIDE**2 // columns) // rows)
+    return _TiffWindows(path, stack).lazy()
+
+
+def _chunks(page: Any, ndim: int) -> tuple[int, ...]:
+    """Return a shape of whole strips or tiles."""
     samples = page.shape[-1:] if page.axes.endswith("S") else ()
-    return as_lazy(windows, (*[1] * (windows.ndim - 2 - len(samples)), rows, columns, *samples))
+    side = max(1, _CHUNK_SIDE // math.isqrt(max(samples, default=1) // 4 + 1))
+    rows, columns = (1, 1) if _has_plain_rows(page) else _segment_size(page)
+    columns *= max(1, side // columns)
+    rows *= max(1, min(side, 4 * side**2 // columns) // rows)
+    return *[1] * (ndim - 2 - len(samples)), rows, columns, *samples
+
+
+def _is_plain_array(page: Any) -> bool:
+    """Whether all of the page's values lie in one run. Its strips' own byte counts may then be wrong."""
+    return _has_plain_rows(page) and page.is_contiguous
 
 
 def _has_plain_rows(page: Any) -> bool:
@@ -59,12 +60,12 @@ def _segment_size(page: Any) -> tuple[int, int]:
     return (page.tilelength, page.tilewidth) if page.is_tiled else (page.rowsperstrip, page.imagewidth)
 
 
-class _TiffWindows(Slices):
+class _TiffWindows(DiskArray):
     """A stack on disk. It holds no open file, so that another process can read through a copy of it."""
 
     def __init__(self, path: Path, stack: Stack) -> None:
         page, series = stack.pages[0], None if stack.is_read_by_pages else stack.series
-        self.shape, self.dtype = stack.shape, page.dtype
+        self.shape, self.dtype, self.chunks = stack.shape, page.dtype, _chunks(page, len(stack.shape))
         self._name, self._path = str(path), path.resolve()
         self._stamp = _stamp(self._path)
         self._planes = page.shaped[0]
@@ -73,6 +74,13 @@ class _TiffWindows(Slices):
         self._frame_bytes = page.nbytes if series is not None and series.dataoffset is not None else 0
         pages = stack.pages if series is None or self._frame_bytes else series
         self._directories = np.array([each.offset for each in pages], np.int64)
+        self._page_shape, self._stored = page.shape, page.dtype.newbyteorder(page.parent.byteorder)
+        # Plain pages are read without their directories, which take longer to parse than a small page does.
+        self.is_compressed = not all(map(_is_plain_array, stack.pages))
+        if self._frame_bytes:
+            self._starts = page.dataoffsets[0] + page.nbytes * np.arange(stack.nbytes // page.nbytes)
+        else:
+            self._starts = np.array([each.dataoffsets[0] for each in pages], np.int64)
 
     def read(self, window: Window) -> np.ndarray:
         try:
@@ -81,7 +89,7 @@ class _TiffWindows(Slices):
                     raise FileError(
                         self._name, "changed while it was being read; run again when it is complete"
                     )
-                return self._read(file, window)
+                return (self._decode if self.is_compressed else self._read_plain)(file, window)
         except (FileError, MemoryError):
             raise
         except OSError as error:
@@ -92,10 +100,17 @@ class _TiffWindows(Slices):
         except Exception as error:  # On damaged data, decoders raise nearly every kind of exception.
             raise undecodable(self._name, "TIFF", error) from None
 
-    def _read(self, file: IO[bytes], window: Window) -> np.ndarray:
+    def _read_plain(self, file: IO[bytes], window: Window) -> np.ndarray:
+        out, leading = np.empty(shape_of(window), self.dtype), len(self.shape) - len(self._page_shape)
+        starts = self._starts.reshape(self.shape[:leading])[*window[:leading], ...]
+        for place, start in np.ndenumerate(starts):
+            out[place] = read_window(file, int(start), self._page_shape, self._stored, window[leading:])
+        return out
+
+    def _decode(self, file: IO[bytes], window: Window) -> np.ndarray:
         *leading, rows, columns = window[:-1] if self._has_samples else window
         samples: Any = window[-1] if self._has_samples else 0
-        out = np.empty([part.stop - part.start for part in window], self.dtype)
+        out = np.empty(shape_of(window), self.dtype)
         for place in np.ndindex(out.shape[: len(leading)]):
             index = [part.start + step for part, step in zip(leading, place, strict=True)]
             flat = int(np.ravel_multi_index(index, self.shape[: len(leading)])) if leading else 0
@@ -128,7 +143,7 @@ def _read_plane(
     """Read (rows, columns, samples) from one plane, whose data lies `shift` bytes after the page's own."""
     height, width, samples = page.shaped[2:]
     tall, wide = _segment_size(page)
-    if page.is_contiguous and _has_plain_rows(page):  # The strips' own byte counts may be wrong.
+    if _is_plain_array(page):
         tall, counts = height, [page.nbytes // page.shaped[0]] * page.shaped[0]
         offsets = [page.dataoffsets[0] + index * count for index, count in enumerate(counts)]
     else:
@@ -147,9 +162,8 @@ def _read_plane(
         if not (offsets[index] and counts[index]):
             part[:] = page.nodata
         elif _has_plain_rows(page):
-            pixel = samples * dtype.itemsize
-            start = offsets[index] + shift + ((row - top) * width + column) * pixel
-            read_rows(file, start, width * pixel, part)
+            inside = slice(row - top, row - top + len(part)), columns, slice(0, samples)
+            part[:] = read_window(file, offsets[index] + shift, (tall, width, samples), dtype, inside)
         else:
             file.seek(offsets[index] + shift)
             data = file.read(counts[index])

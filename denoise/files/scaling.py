@@ -37,6 +37,11 @@ class Scaling:
         return np.dtype(np.float64)
 
     @property
+    def if_rounded(self) -> "Scaling | None":
+        """This scaling, if the true values are floats that are stored as integers."""
+        return self if self.dtype.kind == "f" != self.stored.kind else None
+
+    @property
     def gaps(self) -> Gaps | None:
         """The true value that marks a gap. Floats need none, since their gaps are NaN."""
         if self.blank is None or self.dtype.kind == "f":
