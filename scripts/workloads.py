@@ -24,12 +24,14 @@ from sklearn.manifold import SpectralEmbedding
 from denoise import KSVD, denoise, denoise_file, estimate_noise, extract_patches, learn_dictionary
 from denoise.analysis import LPP, RSLPP_AGE, analyze
 from denoise.execute.pool import worker_count
+from denoise.jobs.library import denoise_files
 from denoise.noise.synthetic import add_noise
 from denoise.report.analysis import write_analysis
 from denoise.report.comparison import compare
 from denoise.report.folder import write_comparison
 
 sys.path.append(str(ROOT))
+from tests.files.scans import save_dicom
 from tests.negatives import filtered, save_dng
 
 cv2.setNumThreads(worker_count(None))
@@ -76,9 +78,9 @@ class Inputs:
         some = np.random.default_rng(0).choice(every, small * self.scale, replace=False)
         return some - some.mean(axis=1, keepdims=True)
 
-    def saved(self, pixels: np.ndarray, name: str = "photo.jpg") -> Path:
+    def saved(self, pixels: np.ndarray, name: str = "photo.jpg", **storage: str) -> Path:
         if name.endswith(".tif"):
-            tifffile.imwrite(self.folder / name, pixels)
+            tifffile.imwrite(self.folder / name, pixels, **storage)
         else:
             Image.fromarray(pixels).save(self.folder / name, quality=98, subsampling=0)
         return self.folder / name
@@ -111,6 +113,45 @@ def joint(inputs: Inputs) -> Work:
     command = [inputs.saved(frames, "stack.tif"), "--frames", "joint"]
     peer = Peer("bm4d", partial(bm4d.bm4d, np.moveaxis(frames, 0, -1), 15), is_slow=True)
     return Work("`--frames joint`", f"8 frames of {_size(scene, 'grey')}", library, command, peer)
+
+
+def cube(inputs: Inputs) -> Work:
+    """The photo's three colours stand for three materials, each with a smooth spectrum."""
+    photo = inputs.photo(48)
+    spectra = 1 + np.cos(np.outer([1, 2, 3], np.linspace(0, 3, 100)))
+    bands = add_noise(photo @ spectra, 30).astype(np.float32)
+    path = inputs.saved(bands, "cube.tif", photometric="minisblack", planarconfig="contig")
+    return Work("A spectral cube", _size(photo, "in 100 bands"), partial(denoise, bands, axes="YXC"), [path])
+
+
+def movie(inputs: Inputs) -> Work:
+    """A still scene in which four places flicker, under photon noise."""
+    scene, random = Inputs(inputs.data, inputs.folder, 1).grey(32)[:, :64], np.random.default_rng(0)
+    flicker = random.uniform(0.5, 1, (500 * inputs.scale, 2, 2)).repeat(32, 1).repeat(32, 2)
+    frames = random.poisson(5 + scene * flicker / 4).astype(np.uint16)
+    library = partial(denoise, frames, axes="TYX", frames="joint")
+    command = [inputs.saved(frames, "movie.tif"), "--frames", "joint"]
+    return Work("A long movie, joint", f"500 frames of {_size(scene, 'grey')}", library, command)
+
+
+def _slices(inputs: Inputs) -> np.ndarray:
+    scene = 8 * Inputs(inputs.data, inputs.folder, 1).grey(64) + 500
+    slices = np.stack([np.roll(scene, at, 1) for at in range(16 * inputs.scale)])
+    return add_noise(slices, 80).astype(np.uint16)
+
+
+def stack(inputs: Inputs) -> Work:
+    frames = _slices(inputs)
+    files = [inputs.saved(frame, f"{number}.tif") for number, frame in enumerate(frames)]
+    library = partial(denoise_files, files, stack=True, overwrite=True)
+    return Work("`--stack`", f"16 TIFFs of {_size(frames[0], 'grey')}", library, [*files, "--stack"])
+
+
+def dicom(inputs: Inputs) -> Work:
+    slices = _slices(inputs)
+    files = [save_dicom(inputs.folder / f"{at}.dcm", pixels, at) for at, pixels in enumerate(slices)]
+    library = partial(denoise_files, files, overwrite=True)
+    return Work("A DICOM series", f"16 slices of {_size(slices[0], 'grey')}", library, files)
 
 
 def repair(inputs: Inputs) -> Work:
@@ -208,7 +249,8 @@ def lpp(inputs: Inputs) -> Work:
 
 ROWS: dict[str, Callable[[Inputs], Work]] = {
     **{name: partial(preset, name) for name in ("paper", "fast", "balanced", "best")},
-    **{row.__name__: row for row in (batch, joint, repair, fill, raw, measure, profile, report)},
+    **{row.__name__: row for row in (batch, joint, cube, movie, stack, dicom)},
+    **{row.__name__: row for row in (repair, fill, raw, measure, profile, report)},
     **{"compare": comparison, "analyze": analysis, "learn": learn, "ksvd": ksvd},
     **{name: partial(rslpp_age, name) for name in ("dense", "general")},
     "lpp": lpp,
