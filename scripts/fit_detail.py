@@ -33,6 +33,8 @@ SHAPES = {
 }
 EFFORT = {PlaneKind.GREY: 1, PlaneKind.RGB: 1, PlaneKind.MOSAIC: 0.3}
 """The share of the examples and steps that each network gets. Mosaics are all much alike."""
+_LEAST_ERROR = 0.04
+"""In standard deviations of the noise. A smaller error cannot be seen."""
 BATCH, CROP = 16, 112
 
 
@@ -153,7 +155,7 @@ def as_batch(examples: list[Fields], random: np.random.Generator) -> Mistake:
 
 
 def loss_of(network: Network, shards: list[Fields], random: np.random.Generator) -> Tensor:
-    """Each crop's error over the estimate's own, so that every level of noise counts alike."""
+    """The log of each crop's error over the estimate's own, so that every level of noise counts alike."""
     batch, inner = (
         as_batch(draw(shards, BATCH, random), random),
         np.s_[..., CELL // 2 : -CELL // 2, CELL // 2 : -CELL // 2],
@@ -164,11 +166,11 @@ def loss_of(network: Network, shards: list[Fields], random: np.random.Generator)
     errors = network(batch)[inner] - missing
 
     def size(planes: Tensor) -> Tensor:
-        return (planes.square().mean((1, 2, 3)) + 1e-8).sqrt()
+        return (planes.square().mean((1, 2, 3)) + _LEAST_ERROR**2).sqrt()
 
-    # Where the noisy image is the better one, it sets the scale, so that doing harm costs more.
-    before, noisy = size(missing), size(missing - removed)
-    return (size(errors) / torch.minimum(before, torch.maximum(noisy, before / 2))).mean()
+    # Coming out worse than the noisy image counts twice.
+    after = size(errors)
+    return ((after / size(missing)).log() + (after / size(missing - removed)).log().clip(0, 1)).mean()
 
 
 def weights_of(network: Network) -> dict[str, np.ndarray]:

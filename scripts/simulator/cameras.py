@@ -43,7 +43,7 @@ def photograph(scene: np.ndarray, chance: Chance, grain: Grain) -> Shot:
         image = _processed(image, chance)
     if side != SIDE:
         image = resize(image, (SIDE, SIDE), cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC)
-    if chance.happens(0.2):
+    if chance.happens(0.25):
         image = _edited(image, chance)
     if chance.happens(0.1):
         image = image @ _LUMA
@@ -120,6 +120,9 @@ class _Sensor(NamedTuple):
 def _edited(image: np.ndarray, chance: Chance) -> np.ndarray:
     """An editor's brightening, saturation, toning and sharpening, which all act on the noise too."""
     image = image.clip(0) ** chance.scale(0.6, 1.4) * chance.scale(0.9, 2)
+    if chance.happens(0.5):  # A steep curve crushes the shadows, and stretches the noise above them.
+        pivot = np.quantile(image, chance.uniform(0.5, 0.9)) + 0.05
+        image = pivot * (image / pivot) ** chance.uniform(1.3, 2.8)
     luma = image @ _LUMA
     image = luma + chance.scale(0.7, 2.2) * (image - luma)
     if chance.happens(0.5):

@@ -16,14 +16,14 @@ from simulator.shots import set_up
 from simulator.tools import SIDE, Chance, Grain, Shot, blur, region, smooth_field
 
 _SHARES = {
-    cameras.photograph: 29,
-    cameras.sharp_photograph: 9,
-    cameras.raw_mosaic: 2,
+    cameras.photograph: 33,
+    cameras.sharp_photograph: 8,
+    cameras.raw_mosaic: 1,
     instruments.flawless: 9,
     instruments.white_noise: 20,
     instruments.grainy: 6,
-    instruments.compressed_grain: 4,
-    instruments.scanned_print: 3.5,
+    instruments.compressed_grain: 3,
+    instruments.scanned_print: 4,
     instruments.smeared: 3.5,
     instruments.tomogram: 1.5,
     instruments.resampled: 3,

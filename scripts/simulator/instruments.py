@@ -60,25 +60,25 @@ def grainy(scene: np.ndarray, chance: Chance, grain: Grain) -> Shot:
 def compressed_grain(scene: np.ndarray, chance: Chance, grain: Grain) -> Shot:
     """Film or video on the web. Compression has turned its grain into blocks and ripples."""
     noise = grain.gaussian((SIDE, SIDE, 1)) + chance.uniform(0, 0.7) * grain.gaussian(scene.shape)
-    noise = _with_strength(blur(noise, chance.scale(0.3, 1.5)), chance.scale(1.5, 14) / 255)
+    noise = _with_strength(blur(noise, chance.scale(0.3, 1.1)), chance.scale(1.5, 12) / 255)
     uncompressed = pixels = as_bytes(scene + noise * _unevenness(scene, chance))
     if not grain.is_real:
         return Shot(255 * scene, 255)
     for _ in range(chance.pick({1: 3, 2: 1})):
         pixels = through_jpeg(chance, pixels, int(chance.integers(55, 92)))
-    return Shot(pixels, 255, uncompressed=uncompressed)
+    return Shot(pixels, 255, uncompressed=uncompressed, unknown=frozenset({"developed"}))
 
 
 def scanned_print(scene: np.ndarray, chance: Chance, grain: Grain) -> Shot:
     """Grain that is strongest in the middle tones and takes on their colour, then a scanner's contrast."""
     noise = grain.gaussian((SIDE, SIDE, 1)) + chance.scale(0.1, 0.8) * grain.gaussian(scene.shape)
     noise = _with_strength(blur(noise, chance.scale(0.25, 1)), chance.scale(3, 25) / 255)
-    tones = (2 * scene + 0.05) ** chance.uniform(0, 1) * (2.05 - 2 * scene) ** chance.uniform(0, 0.6)
+    tones = (2 * scene + 0.05) ** chance.uniform(0, 1.3) * (2.05 - 2 * scene) ** chance.uniform(0, 0.6)
     image = scene + noise * tones * np.exp(chance.uniform(0, 0.2) * smooth_field(chance, SIDE, 40))
     image += chance.pick({0: 1, chance.scale(0.3, 1.5): 1}) * (image - blur(image, chance.scale(0.6, 2)))
     image = 0.5 + chance.uniform(-0.1, 0.2) + chance.uniform(1, 1.7) * (image - 0.5)
     shot = _stored(image.clip(0, 1), chance, grain, frozenset(), jpeg=0.25)
-    return shot._replace(unknown=frozenset({"white", "clipped"}))
+    return shot._replace(unknown=frozenset({"white", "clipped", "developed"}))
 
 
 def smeared(scene: np.ndarray, chance: Chance, grain: Grain) -> Shot:
@@ -203,7 +203,7 @@ def _correlated(noise: np.ndarray, chance: Chance, widest: float = 2) -> np.ndar
 
 def _unevenness(scene: np.ndarray, chance: Chance) -> np.ndarray | float:
     """A factor on the noise's deviation that varies with place or with brightness."""
-    kind = chance.pick({"none": 14, "drift": 3.5, "step": 0.7, "tone": 0.8})
+    kind = chance.pick({"none": 13, "drift": 5, "step": 0.8, "tone": 1.2})
     if kind == "drift":
         rows, columns = np.indices((SIDE, SIDE))[..., None] / SIDE - chance.uniform(0.2, 0.8, (2, 1, 1, 1))
         field = (
@@ -211,7 +211,7 @@ def _unevenness(scene: np.ndarray, chance: Chance) -> np.ndarray | float:
             if chance.happens(0.4)
             else smooth_field(chance, SIDE, chance.scale(32, 80))
         )
-        return np.exp(chance.uniform(0.1, 0.7) * (field - 0.5))
+        return np.exp(chance.uniform(0.15, 0.75) * (field - 0.5))
     if kind == "step":
         return np.where(region(chance, SIDE), chance.scale(0.05, 0.7), 1)
     if kind == "tone":

@@ -1,6 +1,7 @@
 """One example for the detail step: a simulated shot, run through the denoiser, and what that got wrong."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import replace
 from itertools import count
 from typing import Any, NamedTuple
@@ -19,7 +20,7 @@ from denoise.options import Options
 from denoise.steps.detail import noise_conditions
 from simulator import cameras, instruments, scenes
 from simulator.shots import set_up
-from simulator.tools import SIDE, Chance, Grain, NoGrain, Shot
+from simulator.tools import SIDE, Chance, Grain, NoGrain, OppositeGrain, Shot
 
 _SHARES = {
     PlaneKind.GREY: {
@@ -40,6 +41,8 @@ _SHARES = {
 }  # fmt: skip
 KEPT = SIDE - CELL
 """The side of an example. Frames of a burst are cut to it at different places."""
+_MOST_MISSING = 5
+"""A larger error, in units of the estimated noise, is compression or rounding that no gain can undo."""
 _BRIGHTNESS_WIDTH = 10
 """Beyond a blur of this width, a shift of the mean is left to the steps that correct biases."""
 
@@ -69,7 +72,9 @@ def _attempt(kind: PlaneKind, seed: int, photos: scenes.Photos) -> Mistake | Non
     )
     shots = [take(Grain(seed, 10 + index)) for index in range(frames)]
     places = chance.integers(0, chance.pick({1: 1, CELL: 1}), (frames, 2))
-    noisy, clean = (_as_image(kind, each, places) for each in (shots, [take(NoGrain(0))] * frames))
+    noisy, clean = (
+        _as_image(kind, each, places) for each in (shots, [_truth(take, shots[0], seed)] * frames)
+    )
     if noisy is None or clean is None:
         return None
     is_volume = frames > 3 and chance.happens(0.3)
@@ -88,6 +93,8 @@ def _attempt(kind: PlaneKind, seed: int, photos: scenes.Photos) -> Mistake | Non
         evaluate(as_frames([frame.noisy, frame.estimate, truth])).reshape(-1, 3, KEPT, KEPT).swapaxes(0, 1)
     )
     missing = wanted - after
+    if missing.std() > _MOST_MISSING:
+        return None
     if not pipeline.tuning.noise.is_white or pipeline.tuning.noise.curve or shots[0].unclipped is not None:
         # The truth differs from the noisy image's mean where noise was clipped or bent, which no gain can
         # know.
@@ -97,6 +104,17 @@ def _attempt(kind: PlaneKind, seed: int, photos: scenes.Photos) -> Mistake | Non
         for each in (before - after, after - after.mean(axis=(1, 2), keepdims=True), missing)
     )
     return Mistake(*planes, evaluate(noise_conditions(frame, pipeline.tuning)))
+
+
+def _truth(take: Callable[[Grain], Shot], shot: Shot, seed: int) -> Shot:
+    """A camera's noise reduction blurs a noisy take more than a clean one, so its truth is a mean
+    of takes."""
+    if "developed" not in shot.traits:
+        return take(NoGrain(0))
+    grains = [kind(seed, number) for number in (2, 3) for kind in (Grain, OppositeGrain)]
+    for grain in grains:
+        grain.is_real = False
+    return Shot(np.mean([take(grain).pixels for grain in grains], axis=0))
 
 
 def _as_image(kind: PlaneKind, shots: list[Shot], places: np.ndarray) -> Image | None:

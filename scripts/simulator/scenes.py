@@ -57,6 +57,27 @@ def soft_photo(chance: Chance, side: int, photos: Photos) -> np.ndarray:
     return photo(chance, side, photos, chance.scale(1.5, 4))
 
 
+def soft_texture(chance: Chance, side: int, photos: Photos) -> np.ndarray:
+    """Cloth, plaster or fur through a soft lens, as coarse as a camera's blotches."""
+    part = round(side / chance.scale(1.3, 3))
+    return resize(textured_photo(chance, side, photos)[:part, :part], (side, side)).clip(0, 1)
+
+
+def skyline(chance: Chance, side: int, photos: Photos) -> np.ndarray:
+    """Dark shapes against a smooth sky of any colour, perhaps with stars."""
+    shapes = blur(photo(chance, side, photos).mean(axis=2, keepdims=True), chance.scale(0.6, 4))
+    is_sky = shapes > np.quantile(shapes, chance.uniform(0.1, 0.6))
+    is_sky = blur(np.float32(is_sky if chance.happens(0.6) else region(chance, side)), chance.scale(0.4, 1.2))
+    sky = chance.uniform(0.08, 0.8, 3) * np.exp(chance.uniform(0, 0.25) * smooth_field(chance, side, 50))
+    if chance.happens(0.5):
+        stars = (chance.random((side, side, 1)) < chance.scale(2e-4, 4e-3)) * chance.lognormal(
+            0, 1, (side, side, 1)
+        )
+        sky = sky + blur(np.float32(stars), chance.scale(0.7, 1.8)) * chance.uniform(1, 2, 3)
+    ground = photo(chance, side, photos) * chance.scale(0.03, 0.5)
+    return np.float32(is_sky * sky + (1 - is_sky) * ground).clip(0, 1)
+
+
 def streaked(chance: Chance, side: int, photos: Photos) -> np.ndarray:
     """Wood, hair, brushed metal or rain over much or all of the picture. None of it is directional noise."""
     base, kind = photo(chance, side, photos), chance.pick({_wood: 3, _hairs: 2, _rain: 2})
@@ -106,7 +127,7 @@ def textured_photo(chance: Chance, side: int, photos: Photos) -> np.ndarray:
     pattern = standardised(blur(pattern, chance.scale(0.25, 1)))
     # Light, focus and slant make a real surface vary in contrast far more than noise does.
     contrast = chance.scale(0.04, 0.3) * np.exp(
-        chance.uniform(0.1, 0.45) * smooth_field(chance, side, chance.scale(3, 25))
+        chance.uniform(0.18, 0.5) * smooth_field(chance, side, chance.scale(3, 25))
     )
     if chance.happens(0.85):  # It ends where the object does.
         tint = standardised(blur(base, 1.5) @ chance.gaussian((3, 1)))

@@ -11,9 +11,23 @@ from simulator.tools import SIDE, Chance, Grain, Shot
 Recorder = Callable[[np.ndarray, Chance, Grain], Shot]
 
 _RARE = {scenes.smooth: 1, scenes.page: 1, scenes.streaked: 1}
-_EVERYDAY = {scenes.soft_photo: 11, scenes.photo: 5, scenes.busy_photo: 2, scenes.textured_photo: 2} | _RARE
+_EVERYDAY = {
+    scenes.soft_photo: 11,
+    scenes.photo: 5,
+    scenes.busy_photo: 2,
+    scenes.textured_photo: 1.5,
+    scenes.soft_texture: 3,
+    scenes.skyline: 2.5,
+} | _RARE
 _SHARP = {scenes.photo: 9, scenes.busy_photo: 9, scenes.textured_photo: 3, scenes.streaked: 1}
-_SOFT = {scenes.soft_photo: 7, scenes.photo: 5, scenes.smooth: 1, scenes.specimen: 1}
+_SOFT = {
+    scenes.skyline: 2.5,
+    scenes.soft_texture: 1.5,
+    scenes.soft_photo: 7,
+    scenes.photo: 5,
+    scenes.smooth: 1,
+    scenes.specimen: 1,
+}
 _ANYTHING = {
     scenes.photo: 8, scenes.busy_photo: 3, scenes.textured_photo: 4, scenes.streaked: 2.5,
     scenes.smooth: 2, scenes.page: 2, scenes.specimen: 2.5,

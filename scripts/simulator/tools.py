@@ -37,6 +37,13 @@ class Grain(Chance):
     """Whether the take is rounded and compressed, as a real file is."""
 
 
+class OppositeGrain(Grain):
+    """Draws the Gaussian noise of the `Grain` with the same seed, negated. The two takes' mean lacks it."""
+
+    def gaussian(self, shape: tuple[int, ...]) -> np.ndarray:
+        return -super().gaussian(shape)
+
+
 class NoGrain(Grain):
     """Gives every draw its expected value, and so the take that a denoiser should aim for."""
 
