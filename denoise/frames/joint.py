@@ -84,13 +84,20 @@ class JointFrames(Frames):
         if self.scale:
             return self
         return replace(
-            self, frames=[hide_spots(*each, self.tuning) for each in self._each(self.frames, estimate)]
+            self,
+            frames=[
+                hide_spots(*each, self.tuning, self.settings.tail_factor)
+                for each in self._each(self.frames, estimate)
+            ],
         )
 
     def split(self, estimate: Stage) -> list[DenoisedFrame]:
         # The last steps lag far behind the first, so reading the frames again saves much memory.
         noisy = references = [replace(frame, kept=False) for frame in self.frames]
-        estimates = [restore_spots(*each, self.tuning) for each in self._each(noisy, estimate)]
+        estimates = [
+            restore_spots(*each, self.tuning, self.settings.tail_factor)
+            for each in self._each(noisy, estimate)
+        ]
         if self.settings.shrinks_flicker:
             references = temporal_bias.bias_references(noisy, estimates, self.noise_cells, self.motion)
         counts = map(self._frames_averaged, range(len(noisy)))

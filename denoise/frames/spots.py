@@ -12,17 +12,23 @@ from denoise.image.region import Region
 from denoise.steps.tuning import Tuning
 
 _IN_A_PIXEL, _AROUND_IT = 5.0, 4.5
-"""The noise deviations from which a spot is given back. One more gives back all."""
+"""The standard deviations of Gaussian noise from which a spot is given back. One more gives back all."""
 
 
-def restore_spots(noisy: Stage, estimate: Stage, variance_scale: Stage, tuning: Tuning) -> Stage:
+def restore_spots(
+    noisy: Stage, estimate: Stage, variance_scale: Stage, tuning: Tuning, tail_factor: float
+) -> Stage:
     """The estimate, but the noisy pixels where what it removed is too strong for noise."""
-    return _with_spots(noisy, estimate, variance_scale, tuning, lambda share: share)
+    return _with_spots(noisy, estimate, variance_scale, tuning, tail_factor, lambda share: share)
 
 
-def hide_spots(noisy: Stage, estimate: Stage, variance_scale: Stage, tuning: Tuning) -> Stage:
+def hide_spots(
+    noisy: Stage, estimate: Stage, variance_scale: Stage, tuning: Tuning, tail_factor: float
+) -> Stage:
     """The noisy pixels, but the estimate in those places."""
-    return replace(_with_spots(noisy, estimate, variance_scale, tuning, lambda share: 1 - share), kept=True)
+    return replace(
+        _with_spots(noisy, estimate, variance_scale, tuning, tail_factor, lambda share: 1 - share), kept=True
+    )
 
 
 def _with_spots(
@@ -30,6 +36,7 @@ def _with_spots(
     estimate: Stage,
     variance_scale: Stage,
     tuning: Tuning,
+    tail_factor: float,
     kept: Callable[[np.ndarray], np.ndarray],
 ) -> Stage:
     margin = 3
@@ -37,11 +44,11 @@ def _with_spots(
     sharp, blurred = (filtered_variances(tuning, 0, taps)[:, None, None] for taps in (np.ones((1, 1)), BLUR))
 
     def excess(planes: np.ndarray, variances: np.ndarray, least: float) -> np.ndarray:
-        return (np.sqrt((planes**2 / variances).max(axis=0, keepdims=True)) - least).clip(0, 1)
+        return (np.sqrt((planes**2 / variances).max(axis=0, keepdims=True)) - tail_factor * least).clip(0, 1)
 
     def correct(region: Region, removed: np.ndarray, after: np.ndarray, scales: np.ndarray) -> np.ndarray:
         removed -= after
-        scales = scales[[0, 1, 1][: len(removed)]]
+        scales = scales[[0, 1, 1, 1][: len(removed)]]
         wide = excess(correlate(removed, BLUR), blurred * scales[:, 1:-1, 1:-1], _AROUND_IT)
         share = correlate(wide, np.ones((5, 5))) + excess(removed[inner], sharp * scales[inner], _IN_A_PIXEL)
         return after[inner] + kept(share.clip(max=1)) * removed[inner]

@@ -40,6 +40,8 @@ class JointSettings(NamedTuple):
     recipe: TubeRecipe
     frame_correlation: np.ndarray
     """The noise's correlation between frames that are 0, 1, 2... apart."""
+    tail_factor: float = 1
+    """See `Likeness.tail_factor`."""
 
     @property
     def shrinks_flicker(self) -> bool:

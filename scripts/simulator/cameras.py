@@ -127,8 +127,10 @@ def _edited(image: np.ndarray, chance: Chance) -> np.ndarray:
     image = luma + chance.scale(0.7, 2.2) * (image - luma)
     if chance.happens(0.5):
         image = image * chance.uniform(0.25, 1.2, 3).astype(np.float32)
-    return image + chance.pick({0: 1, chance.scale(0.3, 2): 1}) * (
-        image - blur(image, chance.scale(0.5, 1.5))
+    # Editors sharpen the brightness and keep the hue, so in a strong colour the noise takes on that colour.
+    luma = (image @ _LUMA).clip(0) + 0.03
+    return image * (luma / blur(luma, chance.scale(0.5, 2))) ** chance.pick(
+        {0: 1, chance.scale(0.3, 2.5): 1.5}
     )
 
 
