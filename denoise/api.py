@@ -11,11 +11,10 @@ from numpy.typing import ArrayLike, DTypeLike
 from denoise.denoiser import Denoiser
 from denoise.fitting.groups import fit_image
 from denoise.image.image import Image
-from denoise.image.labelled import is_labelled, unlabelled
 from denoise.image.layout import ChannelAxis, Channels, Layout, as_array
-from denoise.image.lazy import LazyArray, is_lazy
+from denoise.image.lazy import LazyArray
 from denoise.learning.from_images import learn_from_images
-from denoise.model import Model
+from denoise.model import Model, split_sigma
 from denoise.noise.model import NoiseModel
 from denoise.notices import InputError, Progress, no_progress, warn
 from denoise.options import FrameMode, Options
@@ -160,7 +159,7 @@ def fit(
     """
     if noise is not None and sigma is not None:
         raise InputError("give sigma or noise, not both")
-    one_sigma, sigma_map = _split_sigma(sigma)
+    one_sigma, sigma_map = split_sigma(sigma)
     options = Options(
         sigma=one_sigma, noise=noise, strength=strength,
         luma_strength=luma_strength, color_strength=color_strength, preset=preset, dictionary=dictionary,
@@ -172,7 +171,7 @@ def fit(
     source = layout.image(array, mask, sigma_map, value_range=value_range)
     denoiser = fit_image(source, layout.groups, options, progress or no_progress)
     warn(denoiser.notices)
-    return Model(denoiser, layout, value_range, sigma_map)
+    return Model(denoiser, layout, options, value_range, sigma_map)
 
 
 def estimate_noise(
@@ -233,20 +232,7 @@ def fit_quietly(
     array, value_range = as_array(image), _as_range(value_range)
     layout = Layout.of(array, "auto", "auto")
     denoiser = fit_image(layout.image(array, value_range=value_range), layout.groups, options, progress)
-    return Model(denoiser, layout, value_range, None), denoiser
-
-
-def _split_sigma(sigma: Any) -> tuple[Any, Any]:
-    """One number for the whole image, or else a map with one for each pixel. The other is None."""
-    if sigma is None or np.isscalar(sigma):
-        return sigma, None
-    values = unlabelled(sigma)
-    values = values if is_lazy(values) else np.asarray(values)
-    if values.dtype.kind not in "iuf" or (not is_lazy(values) and (values < 0).any()):
-        raise InputError("an array as sigma must hold standard deviations, which are numbers of 0 or more")
-    if values.ndim == 0:
-        return float(values), None
-    return None, sigma if is_labelled(sigma) else values
+    return Model(denoiser, layout, options, value_range, None), denoiser
 
 
 def _with_masks(images: Iterable[ArrayLike], masks: Iterable[Any] | None) -> Iterator[tuple[ArrayLike, Any]]:

@@ -11,13 +11,15 @@ from numpy.typing import ArrayLike, DTypeLike
 from denoise.denoiser import Denoiser
 from denoise.execute.blocks import Block, Work, as_dask_array
 from denoise.execute.pool import worker_count
+from denoise.fitting.groups import fit_image
 from denoise.image.image import Image
-from denoise.image.labelled import labelled_like
+from denoise.image.labelled import is_labelled, labelled_like, unlabelled
 from denoise.image.layout import Layout, as_array
 from denoise.image.lazy import LazyArray, is_lazy
 from denoise.image.region import Region
 from denoise.noise.model import NoiseModel
 from denoise.notices import InputError, Option, Progress, no_progress, warn
+from denoise.options import Options
 from denoise.sparse.dictionary import Dictionary
 from denoise.sparse.ksvd import Iteration
 from denoise.steps.finishing import DITHER_NOTICE
@@ -33,6 +35,7 @@ class Model:
 
     _denoiser: Denoiser
     _layout: Layout
+    _options: Options
     _value_range: tuple[float, float] | None
     _sigma_map: Any
     """The array that was given as `sigma`, if any. The model then serves only images of that shape."""
@@ -59,6 +62,7 @@ class Model:
         self,
         image: LazyArray | ArrayLike,
         *,
+        sigma: float | ArrayLike | None = None,
         mask: ArrayLike | None = None,
         crop: tuple[int, int, int, int] | None = None,
         dtype: DTypeLike | None = None,
@@ -73,11 +77,16 @@ class Model:
         ----------
         image, mask, workers, progress
             As for `denoise`. A Dask array gives a lazy one, whose tasks use `workers` threads, or 1.
+        sigma : float or array, optional
+            Remove white noise of this standard deviation in place of the model's own, with its dictionary.
         crop : (x, y, width, height), optional
             Return only this region, with the very pixels that a full run gives.
         dtype : dtype, optional
             The result's type, by default the image's. A float type keeps the units and does not round.
         """
+        if sigma is not None:
+            model = self._with_sigma(sigma, image, mask, workers)
+            return model.apply(image, mask=mask, crop=crop, dtype=dtype, workers=workers, progress=progress)
         given = _Input.of(image, self._layout, mask, self._sigma_map, self._value_range)
         region = given.source.bounds if crop is None else _checked_crop(crop, given.source.bounds)
         dtype = given.array.dtype if dtype is None else np.dtype(dtype)
@@ -91,6 +100,19 @@ class Model:
         return given.run(
             denoiser.work(given.source, dtype, given.threads(workers)), region, progress or no_progress
         )
+
+    def _with_sigma(self, sigma: Any, image: Any, mask: Any, workers: int | None) -> "Model":
+        one_sigma, sigma_map = split_sigma(sigma)
+        given = _Input.of(image, self._layout, mask, sigma_map, self._value_range)
+        options = replace(self._options, sigma=one_sigma, noise=None, workers=workers)
+        # The components of a spectrum change with the noise, so their atoms are learned again.
+        options = options if self._denoiser.is_spectrum else replace(options, dictionary=self.dictionary)
+        groups = given.layout.groups
+        if len(self.noise.parts) > len(groups):  # The fit found that three channels are stains.
+            groups = tuple(slice(index, index + 1) for index in range(len(self.noise.parts)))
+        denoiser = fit_image(given.source, groups, options, no_progress)
+        warn(denoiser.notices)
+        return Model(denoiser, given.layout, options, self._value_range, sigma_map)
 
     def noise_map(
         self, image: LazyArray | ArrayLike, *, mask: ArrayLike | None = None, workers: int | None = None
@@ -168,6 +190,19 @@ class _Input(NamedTuple):
             values = layout.as_given(planes, array.shape).astype(work.dtype, order="C", copy=False)
         crop = dict(zip(map(layout.letters_for(array.ndim).index, "YX"), region.slices, strict=True))
         return labelled_like(array, values, crop, keep_attrs)
+
+
+def split_sigma(sigma: Any) -> tuple[Any, Any]:
+    """One number for the whole image, or else a map with one for each pixel. The other is None."""
+    if sigma is None or np.isscalar(sigma):
+        return sigma, None
+    values = unlabelled(sigma)
+    values = values if is_lazy(values) else np.asarray(values)
+    if values.dtype.kind not in "iuf" or (not is_lazy(values) and (values < 0).any()):
+        raise InputError("an array as sigma must hold standard deviations, which are numbers of 0 or more")
+    if values.ndim == 0:
+        return float(values), None
+    return None, sigma if is_labelled(sigma) else values
 
 
 def _checked_crop(crop: tuple[int, int, int, int], bounds: Region) -> Region:

@@ -201,3 +201,24 @@ def test_bare_atoms_are_refused_with_advice_that_works():
 def test_integers_too_large_for_floats_are_refused():
     with pytest.raises(ValueError, match="subtract their offset"):
         denoise(as_bytes(with_noise(GREY, 15)).astype(np.int64) + 2**60)
+
+
+@pytest.mark.parametrize("sigma", [5, 40, np.linspace(5, 40, 88) * np.ones((72, 1))], ids=["5", "40", "map"])
+def test_a_model_serves_another_noise_level_with_its_dictionary(sigma):
+    model, noisy = fit(NOISY), CLEAN + sigma * with_noise(np.zeros(CLEAN.shape), 1, seed=1)
+    result = model.apply(noisy, sigma=sigma)
+    assert np.array_equal(result, denoise(noisy, sigma=sigma, dictionary=model.dictionary))
+    assert decibels(CLEAN, result) > decibels(CLEAN, denoise(noisy, sigma=sigma)) - 0.3
+    assert np.array_equal(model.apply(noisy, sigma=sigma, crop=(8, 4, 30, 20)), result[4:24, 8:38])
+
+
+def test_another_noise_level_keeps_the_fitted_settings():
+    noisy = with_noise(COLOR[:64, :72], 20)
+    model = fit(noisy, strength=0.5, channels="independent", preset="fast")
+    wanted = denoise(
+        noisy, sigma=9, strength=0.5, channels="independent", preset="fast", dictionary=model.dictionary
+    )
+    assert np.array_equal(model.apply(noisy, sigma=9), wanted)
+    assert np.array_equal(model.apply(noisy, sigma=0), noisy)
+    with pytest.raises(ValueError, match="sigma"):
+        model.apply(noisy, sigma=-1)

@@ -47,7 +47,7 @@ def learn_from_images(
             planes, corners = training_planes(sample, NoiseUnits(Stabiliser(sigma, sample.centre)), size)
             if len(corners):
                 share = max(1, preset.collected_patches // (len(shares) + 1))
-                extract = partial(Whitener(tuning.dct_sigmas(size, 0)).extract, planes)
+                extract = partial(Whitener(tuning.coding_sigmas(size, 0)).extract, planes)
                 drawn = draw_signals(extract, corners, share, random, pool)
                 shares = [*(signals[:share].copy() for signals in shares), random.permutation(drawn)]
         if first is None or not shares:

@@ -30,7 +30,7 @@ def learn_from_sample(
     planes, corners = training_planes(sample, units, size)
     if len(corners) < preset.atoms:
         return cosine_dictionary(size, sample.kind, preset.atoms), ()
-    whitener = Whitener(tuning.dct_sigmas(size, 0))
+    whitener = Whitener(tuning.coding_sigmas(size, 0))
 
     def extract(some: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         window, row, column = np.unravel_index(some, sample.valid.shape)

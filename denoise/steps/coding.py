@@ -58,7 +58,7 @@ class PatchCoder:
 
     def __init__(self, dictionary: Dictionary, tuning: Tuning, scale: int) -> None:
         self.size, self._tuning = dictionary.patch_shape[0], tuning
-        sigmas = tuning.dct_sigmas(self.size, scale)
+        sigmas = tuning.coding_sigmas(self.size, scale)
         self._whitener = Whitener(sigmas)
         self._largest_errors = tuning.preset.unexplained * (sigmas**2).sum(axis=(1, 2))
         atoms = self._whitener.whiten(dictionary)

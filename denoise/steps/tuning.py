@@ -59,6 +59,14 @@ class Tuning:
         sigmas[1:] *= self.recipe.chroma
         return sigmas * self.strengths.clip(min=1)[:, None, None]
 
+    def coding_sigmas(self, size: int, scale: int) -> np.ndarray:
+        """`dct_sigmas` for K-SVD and OMP.
+
+        All channels share one code, so more strength for colour would dim luma too. The groups see to that.
+        """
+        strengths = self.strengths.clip(max=self.strengths[0]) if self.recipe.rounds else self.strengths
+        return replace(self, strengths=strengths).dct_sigmas(size, scale)
+
     def sigma_scale(self, variance_scale: np.ndarray) -> np.ndarray:
         """From the factors on luma's and chroma's variance to those on σ, as (patches, channels)."""
         return np.sqrt(variance_scale[[0, *[1] * (self.channels - 1)]].T, order="C")
