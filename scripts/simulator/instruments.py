@@ -203,15 +203,13 @@ def _correlated(noise: np.ndarray, chance: Chance, widest: float = 2) -> np.ndar
 
 def _unevenness(scene: np.ndarray, chance: Chance) -> np.ndarray | float:
     """A factor on the noise's deviation that varies with place or with brightness."""
-    kind = chance.pick({"none": 13, "drift": 5, "step": 0.8, "tone": 1.2})
+    kind = chance.pick({"none": 13, "drift": 2.7, "vignetting": 2.8, "step": 0.8, "tone": 1.2})
     if kind == "drift":
-        rows, columns = np.indices((SIDE, SIDE))[..., None] / SIDE - chance.uniform(0.2, 0.8, (2, 1, 1, 1))
-        field = (
-            standardised(rows**2 + columns**2)
-            if chance.happens(0.4)
-            else smooth_field(chance, SIDE, chance.scale(32, 80))
-        )
-        return np.exp(chance.uniform(0.15, 0.75) * (field - 0.5))
+        return np.exp(chance.uniform(0.15, 0.75) * (smooth_field(chance, SIDE, chance.scale(32, 80)) - 0.5))
+    if kind == "vignetting":  # Making up for a lens's dark corners multiplies the noise there.
+        rows, columns = np.indices((SIDE, SIDE))[..., None] / SIDE - chance.uniform(0.25, 0.75, (2, 1, 1, 1))
+        gains = (1 + chance.scale(1.5, 12) * (rows**2 + columns**2)) ** chance.uniform(0.7, 1.6)
+        return gains / gains.mean()
     if kind == "step":
         return np.where(region(chance, SIDE), chance.scale(0.05, 0.7), 1)
     if kind == "tone":
