@@ -5,7 +5,7 @@ import numba
 import pytest
 from hypothesis import settings
 
-from denoise._kernels import matching, matrices
+from denoise._kernels import convolution, matching, matrices
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
@@ -14,7 +14,8 @@ settings.load_profile("seeded")
 @pytest.fixture(params=[4, 8], ids=["few registers", "many registers"])
 def either_processor(request, monkeypatch):
     """Compile the kernels whose loops depend on the processor in each of their forms, past the cache."""
-    for module, name in (matrices, "multiply"), (matching, "_measure"), (matching, "_match"):
+    kernels = (matrices, "multiply"), (matching, "_measure"), (matching, "_match"), (convolution, "_convolve")
+    for module, name in kernels:
         monkeypatch.setattr(module, "SUMS", request.param)
         monkeypatch.setattr(module, name, numba.njit(getattr(module, name).py_func))
 

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from denoise._kernels.buffers import aligned_copy, zeros
 from denoise._kernels.compiling import kernel
-from denoise._kernels.matrices import negated_inverse, product, transpose
+from denoise._kernels.matrices import negated_inverse, product, stacked_product, transpose
 
 sides = st.integers(1, 70)
 
@@ -16,6 +16,16 @@ def test_product_is_numpys(rows, depth, columns, dtype):
     random = np.random.default_rng(rows)
     left, right = random.normal(size=(rows, depth)), random.normal(size=(depth, columns))
     np.testing.assert_allclose(product(left, right, dtype), left @ right, atol=200 * np.finfo(dtype).eps)
+
+
+@given(sides, sides, sides, st.sampled_from([(3, 3), (1, 3), (3, 1)]))
+def test_stacked_products_are_numpys(rows, depth, columns, counts):
+    random = np.random.default_rng(rows)
+    left, right = (
+        random.normal(size=(counts[0], rows, depth)),
+        random.normal(size=(counts[1], depth, columns)),
+    )
+    np.testing.assert_allclose(stacked_product(left, right), left @ right, atol=1e-4)
 
 
 def test_a_rows_product_does_not_depend_on_its_batch():
