@@ -226,3 +226,24 @@ def test_a_faint_broad_flash_is_kept():
     model = fit(noisy, sigma=10, channel_axis=None, frames="joint")
     change = model.apply(noisy + np.eye(6)[3, :, None, None] * flash) - model.apply(noisy)
     assert change[3, 28:68, 28:68].sum() > 0.75 * flash.sum()
+
+
+def test_a_burst_that_shifts_far_is_lined_up():
+    scene, corners = data.camera()[40:240, 150:390], [(0, 0), (30, 5), (8, 41), (38, 37), (20, 22)]
+    clean = np.array([scene[top : top + 150, left : left + 180] for top, left in corners])
+    noisy = with_noise(clean, 25)
+    model = fit(noisy, axes="TYX", frames="joint")
+    joint = model.apply(noisy)
+    assert decibels(clean, joint) > decibels(clean, denoise(noisy, axes="TYX")) + 1.5
+    assert np.array_equal(model.apply(noisy, crop=(100, 60, 40, 30)), joint[:, 60:90, 100:140])
+
+
+@pytest.mark.parametrize("tails", [1, 1.6], ids=["gaussian", "heavy"])
+def test_peaks_of_blotchy_noise_do_not_come_back_as_spots(tails):
+    blotches = gaussian_filter(with_noise(np.zeros((6, 128, 128)), 1), (0, 1, 1))
+    blotches = np.sign(blotches) * np.abs(blotches) ** tails
+    noisy = GREY[:128, :128] + 10 * blotches / blotches.std()
+    joint, separate = (
+        denoise(noisy, axes="TYX", frames=each) - GREY[:128, :128] for each in ("joint", "separate")
+    )
+    assert np.sum(np.abs(joint) > 25) <= np.sum(np.abs(separate) > 25)

@@ -40,6 +40,8 @@ _FEWEST_TO_TRY = 12
 """With fewer frames, tubes always win, and low rank is not tried."""
 _MOST_RANK = 0.5
 """Bands are redundant if they need at most this share of their number in components."""
+_MOST_UNSHARED = 1.4
+"""What bands do not share counts as noise. If that is this many times their estimated noise, it is signal."""
 _RANK_FOR_A_HINT, _FEWEST_FOR_A_HINT = 0.3, 8
 _BAND_WINDOW, _BAND_VALUES = 64, 2**23
 """The side of the windows that bands are fitted on, and how many values those hold at most."""
@@ -131,8 +133,10 @@ def fit_spectrum(
             finishing, linear, key=lambda each: _unevenness(_stabilised(sample, each, pool)[:, 0])
         )
     windows, valid = _stabilised(sample, finishing, pool)[:, 0], _noisy_pixels(sample, finishing)
-    bands = Bands.fit(windows, valid, is_known)
+    bands = Bands.fit(windows, valid, is_known, is_known or shared.noise.parts[0].is_white)
     if bands is None or len(bands.components) > _MOST_RANK * len(bands.indices):
+        return None
+    if np.sqrt(np.mean(bands.sigmas**2)) > _MOST_UNSHARED:
         return None
     scaled = np.array([bands.scaled(each) for each in windows])
     images = np.array([bands.projected(each) for each in scaled])

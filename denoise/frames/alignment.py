@@ -25,6 +25,8 @@ _SIDE, _THUMBNAIL_SIDE = 1024, 256
 """The middle of each frame is compared, reduced to about the second size."""
 _LEAST_CORRELATION, _LEAST_LEAD = 0.4, 1.3
 """How well shifted frames must match, and how many times better than unshifted ones."""
+_CHANCE = 24
+"""Unrelated pictures may correlate by this much, divided by the root of the pixels that overlap."""
 _PAIRS_TO_JUDGE = 16
 
 
@@ -92,10 +94,10 @@ def _best_shift(first: np.ndarray, second: np.ndarray, reach: int, near: float) 
     )
     row, column = np.unravel_index(scores.argmax(), scores.shape)
     best, is_near = scores[row, column], np.hypot(steps[0][:, None], steps[1]) <= near
-    is_clear = best > _LEAST_CORRELATION and (
-        is_near[row, column] or best > _LEAST_LEAD * scores[is_near].max()
-    )
-    return np.array([steps[0][row], steps[1][column]]) * is_clear
+    shift = np.array([steps[0][row], steps[1][column]])
+    by_chance = _CHANCE / np.sqrt(np.prod(first.shape - np.abs(shift)))
+    is_clear = is_near[row, column] or best > _LEAST_LEAD * scores[is_near].max()
+    return shift * (is_clear and best > max(_LEAST_CORRELATION, by_chance))
 
 
 class Canvas(NamedTuple):

@@ -243,8 +243,8 @@ def _resolve_axis(shape: tuple[int, ...], channel_axis: ChannelAxis) -> int | No
         if len(shape) == 3 and shape[-1] <= MOST_COLOR_CHANNELS:
             return -1
         raise InputError(
-            f"cannot tell the axes of shape {shape}: pass the channels' axis as channel_axis, "
-            "or channel_axis=None for a stack of grey frames"
+            f"cannot tell the axes of shape {shape}: name them, as in axes='YXC' for a spectrum, "
+            "'ZYX' for a volume or 'TYX' for a movie, or pass channel_axis"
         )
     if (
         not isinstance(channel_axis, int | np.integer)

@@ -11,6 +11,9 @@ _ROUNDS = 4
 _FEWEST_DETAILS = 96
 _FAINTEST = 1e-3
 """A band with less than this share of the usual noise is dead or noiseless, and is left as it is."""
+_MARGIN = 1.1
+"""A factor on the edge that noise alone reaches, for the error in each band's estimated noise."""
+_SQUARE = 4
 _QUARTILE_IN_RADII = 0.404
 """The eigenvalues of noise lie in a semicircle, whose quartiles are this far from its middle."""
 
@@ -24,7 +27,9 @@ class Bands(NamedTuple):
     """Orthonormal rows, for bands that have been centred and scaled to a noise of 1."""
 
     @classmethod
-    def fit(cls, windows: np.ndarray, valid: np.ndarray, is_noise_known: bool) -> "Bands | None":
+    def fit(
+        cls, windows: np.ndarray, valid: np.ndarray, is_noise_known: bool, is_white: bool = True
+    ) -> "Bands | None":
         """For (windows, bands, rows, columns).
 
         None if there are too few pixels, or too few bands that vary.
@@ -41,11 +46,14 @@ class Bands(NamedTuple):
         means = pixels.mean(axis=0, dtype=float)
         sigmas = np.ones(len(indices)) if is_noise_known else _noise_sigmas(details[:, indices])
         energies, components = _principal((pixels - means) / sigmas)
-        edge = noise_edge(*pixels.shape) / len(pixels)
-        level, edge = (1, edge) if is_noise_known or len(pixels) < 2 * len(indices) else _bulk(energies, edge)
-        rank = max(int(np.count_nonzero(energies > edge)), 1)
+        edge = _MARGIN * noise_edge(*pixels.shape) / len(pixels)
+        level, edge = (1, edge) if is_white or len(pixels) < 2 * len(indices) else _bulk(energies, edge)
+        components = components[: max(int(np.count_nonzero(energies > edge)), 1)]
+        if is_white:
+            squares = (_square_sums(windows[..., indices], valid) - means * _SQUARE**2) / (_SQUARE * sigmas)
+            components = np.concatenate([components, _further_components(squares, components)])
         # The last digits would depend on the linear algebra library's threads.
-        numbers = means, sigmas * level**0.5, components[:rank].round(5)
+        numbers = means, sigmas * level**0.5, components.round(5)
         return cls(indices, *(each.astype(np.float32) for each in numbers))
 
     def scaled(self, planes: np.ndarray) -> np.ndarray:
@@ -65,6 +73,25 @@ class Bands(NamedTuple):
     def combined(self, images: np.ndarray) -> np.ndarray:
         """The scaled planes that the components' `images` stand for."""
         return product(self.components.T, images.reshape(len(images), -1)).reshape(-1, *images.shape[1:])
+
+
+def _square_sums(windows: np.ndarray, valid: np.ndarray) -> np.ndarray:
+    """The sum of each square of valid pixels, as rows."""
+    rows, columns = (side // _SQUARE for side in valid.shape[1:])
+    whole, shape = (
+        np.s_[:, : rows * _SQUARE, : columns * _SQUARE],
+        (len(valid), rows, _SQUARE, columns, _SQUARE),
+    )
+    sums = windows[whole].reshape(*shape, windows.shape[-1]).sum(axis=(2, 4), dtype=float)
+    return sums[valid[whole].reshape(shape).all(axis=(2, 4))]
+
+
+def _further_components(squares: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """A faint but smooth pattern, such as a rare marker's, rises above the noise only in sums of pixels."""
+    if not len(squares):
+        return known[:0]
+    energies, components = _principal(squares - product(product(squares, known.T, float), known, float))
+    return components[energies > _MARGIN * noise_edge(*squares.shape) / len(squares)]
 
 
 def _bulk(energies: np.ndarray, edge: float) -> tuple[float, float]:
@@ -101,7 +128,7 @@ def _noise_sigmas(details: np.ndarray) -> np.ndarray:
     edge = noise_edge(*details.shape) / len(details)
     for _ in range(_ROUNDS):
         energies, vectors = np.linalg.eigh(covariance / np.sqrt(np.outer(variances, variances)))
-        is_noise = energies <= max(1.1 * edge, energies[len(energies) // 2])
+        is_noise = energies <= max(_MARGIN * edge, energies[len(energies) // 2])
         freedom = (vectors[:, is_noise] ** 2).sum(axis=1)
         left = (vectors[:, is_noise] ** 2 * energies[is_noise]).sum(axis=1)
         variances = np.clip(variances * (left + 1e-3) / (freedom + 1e-3), 1e-7 * totals, totals)
