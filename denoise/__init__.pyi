@@ -7,6 +7,7 @@ from .image.patches import average_patches as average_patches
 from .image.patches import extract_patches as extract_patches
 from .jobs.job import Outcome as Outcome
 from .jobs.library import denoise_file as denoise_file
+from .jobs.library import denoise_files as denoise_files
 from .metrics import psnr as psnr
 from .model import Model as Model
 from .noise.model import NoiseModel as NoiseModel

@@ -98,6 +98,7 @@ def run_blocks(
         spread(run, blocks) if spread else ((each, run(each, progress=report)) for each in blocks)
     ):
         yield finished
+        del finished  # The next block needs the memory.
         done += 1
         report(0)
 

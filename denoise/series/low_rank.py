@@ -104,6 +104,7 @@ class LowRank:
         for piece, image, estimate in self.estimates(series, whole):
             places = product(range(len(frames)), self.changed_frames(len(frames[0])))
             series.pool.map(partial(finish, piece, image, estimate), places)
+            del image, estimate
             done += math.prod(piece.shape)
             progress(done / math.prod(whole.shape))
 
@@ -127,7 +128,9 @@ class LocalLowRank(LowRank):
                 planes -= own
                 self.outliers.remove_noise(planes, series.pool)
                 planes += own
+            del fitted, own
             yield piece, image, result[..., *piece.inside(around)]
+            del image, noisy, result, planes  # The next piece needs the memory.
 
 
 @dataclass(frozen=True, eq=False)

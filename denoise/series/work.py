@@ -38,7 +38,7 @@ class SeriesBlock:
         near = image.loaded(region.grow(self._mending.reach(image)), self.workers)
         with Pool(self.workers) as pool:
             result, _, tally = self._mending.mended(near, region, pool)
-            del near
+            del near, _
             frames = np.ma.getdata(result)
             frames = frames[..., None, :, :] if image.has_series_in_channels else frames
             load, whole = partial(self._load, image, pool), image.with_series_in_frames()
