@@ -18,7 +18,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from training import Fields, draw, fit_parser, simulate, train
 
-from denoise._kernels.gains import COEFFICIENTS, LARGEST_TAKEN, block_waves
+from denoise._kernels.gains import COEFFICIENTS, GAIN_PER_SCORE, LARGEST_TAKEN, block_waves
 from denoise.image.color import PlaneKind
 from denoise.noise.cells import CELL
 from denoise.steps import detail_network
@@ -31,9 +31,9 @@ SHAPES = {
     PlaneKind.RGB: [(1, 16, 1), (3, 24, 2), (3, 32, 2)],
     PlaneKind.MOSAIC: [(4, 32, 1), (4, 32, 1), (4, 32, 1)],
 }
-EFFORT = {PlaneKind.GREY: 1, PlaneKind.RGB: 1, PlaneKind.MOSAIC: 0.3}
+EFFORT = {PlaneKind.GREY: 1, PlaneKind.RGB: 1, PlaneKind.MOSAIC: 0.25}
 """The share of the examples and steps that each network gets. Mosaics are all much alike."""
-_LEAST_ERROR = 0.04
+_LEAST_ERROR = 0.12
 """In standard deviations of the noise. A smaller error cannot be seen."""
 BATCH, CROP = 16, 112
 
@@ -61,7 +61,7 @@ class Level(nn.Module):
         self.channels, self.enter = channels, Convolution(3 * channels * COEFFICIENTS + extra, width)
         self.first = nn.ModuleList(Convolution(width, width, 3) for _ in range(blocks))
         self.second = nn.ModuleList(Convolution(width, width, 3, gain=0.2) for _ in range(blocks))
-        self.score = Convolution(width, 2 * channels * COEFFICIENTS, gain=0.1, bias=-2)
+        self.score = Convolution(width, 2 * channels * COEFFICIENTS, gain=0.1, bias=2)
         self.hand_down = Convolution(width, width_below, gain=0.3) if width_below else None
 
 
@@ -87,7 +87,7 @@ class Network(nn.ModuleList):
                 for first, second in zip(level.first, level.second, strict=True):
                     state = state + second(first(state).relu())
                 handed, scores = level.hand_down and level.hand_down(state), level.score(state)
-            gains = _Sigmoid.apply(scores.permute(0, 2, 3, 1).float())
+            gains = _Gain.apply(scores.permute(0, 2, 3, 1).float())
             changes = _synthesised(gains * coefficients, STEPS[index])
             total = total + functional.pad(changes, (0, 0, 0, 0, 0, len(batch.removed) - level.channels))
         return total
@@ -123,17 +123,22 @@ def _synthesised(changes: Tensor, step: int) -> Tensor:
     return functional.fold(blocks, (rows * step, columns * step), 2 * step, padding=step // 2, stride=step)
 
 
-class _Sigmoid(torch.autograd.Function):
-    """The package's sigmoid. With its derivative written out, it takes a third of the time."""
+class _Gain(torch.autograd.Function):
+    """The package's clipped gain. The gradient passes the clip, unless it would push a score further out.
+
+    A sigmoid fits far worse: most gains are near 0, where it is flat and learning stops.
+    """
 
     @staticmethod
     def forward(context: Any, scores: Tensor) -> Tensor:
-        context.root = scores.square().add_(1).rsqrt_()
-        return torch.addcmul(torch.tensor(0.5), scores, context.root, value=0.5)
+        unclipped = scores * GAIN_PER_SCORE
+        gains = unclipped.clamp(0, 1)
+        context.excess = unclipped.sub_(gains)
+        return gains
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> Tensor:
-        return context.root.pow_(3).mul_(gradient).mul_(0.5)
+        return torch.where(context.excess * gradient >= 0, gradient, 0).mul_(GAIN_PER_SCORE)
 
 
 def as_batch(examples: list[Fields], random: np.random.Generator) -> Mistake:
@@ -211,7 +216,7 @@ def fit(kind: PlaneKind, options: argparse.Namespace) -> None:
 
 
 if __name__ == "__main__":
-    arguments = fit_parser(__doc__, "detail", examples=10_000, steps=20_000)
+    arguments = fit_parser(__doc__, "detail", examples=6_000, steps=20_000)
     arguments.add_argument(
         "--kinds", nargs="+", choices=["grey", "rgb", "mosaic"], default=["grey", "rgb", "mosaic"]
     )

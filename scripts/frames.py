@@ -1,24 +1,18 @@
-"""Frames that help each other, against frames one by one and against bm4d. Times are CPU seconds.
+"""Joint frames (3-D denoising), against separate frames and against bm4d. Times are CPU seconds.
 
 python scripts/frames.py volume stacks spot memory
 """
 
 import tempfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
 import nibabel
 import numpy as np
 import tifffile
-from common import hardware, parser, read, run_command
+from common import cpu_timed, hardware, parser, read, run_command
 
 from denoise import denoise, fit, psnr
-
-
-def cpu_timed(function, *arguments, **options) -> tuple[np.ndarray, float]:
-    start = time.process_time()
-    return function(*arguments, **options), time.process_time() - start
 
 
 def with_noise(clean: np.ndarray, sigma: float, seed: int = 0) -> np.ndarray:

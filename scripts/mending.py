@@ -1,6 +1,5 @@
 """Measure filling, repair and destriping. The noise is not declared. Times are CPU seconds."""
 
-import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -23,11 +22,6 @@ def decibels(clean: np.ndarray, result: np.ndarray) -> float:
     return psnr(clean, result.clip(0, 255), data_range=255)
 
 
-def cpu_timed(function: Callable[..., Any], *arguments: Any, **options: Any) -> tuple[Any, float]:
-    start = time.process_time()
-    return function(*arguments, **options), time.process_time() - start
-
-
 def coded_alone(clean: np.ndarray, known: np.ndarray, learns: bool) -> np.ndarray:
     with Pool(1) as pool:
         painter = Painter.fit(Sample(clean[None, None], known[None], PlaneKind.GREY), 0, learns, 0, pool)
@@ -41,8 +35,8 @@ def filling(data: Path, step: int) -> None:
     rows = []
     for seed, clean in enumerate(common.clean_images(data / "set12")[::step]):
         missing = np.random.default_rng(seed).random(clean.shape) < 0.5
-        ours, seconds = cpu_timed(denoise, np.where(missing, np.nan, clean), fill=True, workers=1)
-        peer, peer_seconds = cpu_timed(inpaint_biharmonic, np.where(missing, 0.0, clean), missing)
+        ours, seconds = common.cpu_timed(denoise, np.where(missing, np.nan, clean), fill=True, workers=1)
+        peer, peer_seconds = common.cpu_timed(inpaint_biharmonic, np.where(missing, 0.0, clean), missing)
         results = ours, peer, coded_alone(clean, ~missing, True), coded_alone(clean, ~missing, False)
         rows.append([*(decibels(clean, each) for each in results), seconds, peer_seconds])
     words = (
@@ -57,8 +51,10 @@ def scattered(data: Path, step: int) -> None:
         missing = np.random.default_rng(seed).random(clean.shape) < 0.1
         holed = np.where(missing, np.nan, clean)
         # The first run loads the kernels.
-        ours, seconds = [cpu_timed(denoise, holed, fill=True, strength=0, workers=1) for _ in range(2)][-1]
-        peer, peer_seconds = cpu_timed(inpaint_biharmonic, np.where(missing, 0.0, clean), missing)
+        ours, seconds = [
+            common.cpu_timed(denoise, holed, fill=True, strength=0, workers=1) for _ in range(2)
+        ][-1]
+        peer, peer_seconds = common.cpu_timed(inpaint_biharmonic, np.where(missing, 0.0, clean), missing)
         rows.append([decibels(clean, ours), decibels(clean, peer), seconds, peer_seconds])
     words = "fill {:.2f} dB, biharmonic {:.2f}; {:.3f} s against {:.3f}"
     print("Set12, a tenth missing:", words.format(*np.mean(rows, axis=0)))
@@ -95,9 +91,9 @@ def sound_kodak(data: Path, step: int) -> None:
     rows = []
     for seed, clean in enumerate(common.clean_images(data / "kodak24")[::step]):
         noisy = add_noise(clean, 10, seed=seed)
-        plain, seconds = cpu_timed(denoise, noisy, workers=1)
-        model, fitting = cpu_timed(fit, noisy, repair=True, workers=1)
-        repaired, applying = cpu_timed(model.apply, noisy, workers=1)
+        plain, seconds = common.cpu_timed(denoise, noisy, workers=1)
+        model, fitting = common.cpu_timed(fit, noisy, repair=True, workers=1)
+        repaired, applying = common.cpu_timed(model.apply, noisy, workers=1)
         loss = decibels(clean, plain) - decibels(clean, repaired)
         rows.append([100 * model.defects(noisy).any(axis=2).mean(), loss, (fitting + applying) / seconds])
     words = "{:.4f}% replaced, {:.3f} dB lost, {:.2f} times the time"

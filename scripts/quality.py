@@ -2,10 +2,13 @@
 
     python scripts/quality.py set12 --levels 15 25 50 --methods fast balanced best bm3d
     python scripts/quality.py cc15 polyu --methods balanced
+    python scripts/quality.py kodak24+cc15 --held-out
     python scripts/quality.py set12 --ablation
 
 A set is a folder under --data, or any path. One with *_real and *_mean files holds camera noise, and nothing
-is added. The peers' PSNR and SSIM are cached in .cache/. Times are never cached: each method is timed on the
+is added. kodak24+cc15 lays the second set's real noise on the first one's sharp pictures.
+
+The peers' PSNR and SSIM are cached in .cache/. Times are never cached: each method is timed on the
 set's largest image, and the ratio is to the last method.
 """
 
@@ -40,15 +43,15 @@ def run_peer(name: str, trial: Trial) -> np.ndarray:
 
 
 def ablations() -> dict[str, Preset]:
-    variants = {}
-    for name in ("fast", "balanced", "best"):
-        whole = PRESETS[name]
-        coding = replace(whole, recipes=tuple(recipe._replace(rounds=()) for recipe in whole.recipes))
-        variants[f"{name}: DCT"] = replace(coding, iterations=0)
-        variants[f"{name}: learned"] = coding
-        variants[f"{name}: DCT, refined"] = replace(whole, iterations=0)
-        variants[f"{name}: learned, refined"] = whole
-    return variants
+    """The default preset, with its steps added one by one, and with the dictionary learned or not."""
+    whole = PRESETS["balanced"]
+    groups = replace(whole, detail=0)
+    coding = replace(groups, recipes=tuple(recipe._replace(rounds=()) for recipe in whole.recipes))
+    return {
+        f"{steps}, {atoms}": replace(preset, iterations=iterations)
+        for steps, preset in (("coding", coding), ("with groups", groups), ("with gains", whole))
+        for atoms, iterations in (("DCT", 0), ("K-SVD", whole.iterations))
+    }
 
 
 def score(run: Run, trial: Trial) -> tuple[float, float]:
@@ -73,7 +76,10 @@ def main() -> None:
     arguments.add_argument("--levels", type=float, nargs="+", default=[25])
     arguments.add_argument("--methods", nargs="+", choices=METHODS, default=["fast", "balanced", "best"])
     arguments.add_argument("--blind", action="store_true", help="withhold sigma from the presets")
-    arguments.add_argument("--ablation", action="store_true", help="run each preset with parts left out")
+    arguments.add_argument(
+        "--ablation", action="store_true", help="run the default preset with parts left out"
+    )
+    arguments.add_argument("--held-out", action="store_true", help="only the images that tune.py holds out")
     arguments.add_argument("--no-times", action="store_true")
     options = arguments.parse_args()
     presets = ablations() if options.ablation else PRESETS
@@ -86,7 +92,7 @@ def main() -> None:
     print(hardware())
     for name in options.sets:
         for sigma in options.levels:
-            cases = trials(options.data / name, sigma)
+            cases = trials(options.data / name, sigma)[slice(1, None, 2) if options.held_out else slice(None)]
             is_real = cases[0].noise == REAL
             title = f"{name}, {'camera noise' if is_real else f'σ = {sigma:g}'}"
             report(title, cases, runs, presets, not options.no_times)

@@ -1,6 +1,6 @@
 """Every speed and memory figure, each beside its peer in the same run. Run nothing else meanwhile.
 
-    python scripts/speed.py                 everything, in about a quarter of an hour
+    python scripts/speed.py                 everything, in about ten minutes
     python scripts/speed.py grey photos     some parts
 
 Needs the `benchmark` dependency group, the `dask` extra, and Linux or macOS.
@@ -21,16 +21,15 @@ import bm3d
 import cv2
 import numpy as np
 import spams
-from breakdown import stages
 from common import ROOT, bicycles, camera_pairs, hardware, median_seconds, parser, read, timed
 from footprint import memory, start, tiff
 
-from denoise import PRESETS, denoise, extract_patches, psnr, sparse_encode
+from denoise import denoise, extract_patches, psnr, sparse_encode
 from denoise.execute.pool import worker_count
 from denoise.noise.synthetic import add_noise
 from denoise.sparse.ksvd import overcomplete_dct
 
-RELEASE = "f93e1a5"
+RELEASE = "ce288ab"
 
 
 def race(title: str, runs: dict[str, Callable[[], object]], peer: str, rounds: int = 3) -> None:
@@ -81,7 +80,7 @@ def photos(data: Path) -> None:
 
 
 def release(data: Path) -> None:
-    """Against release 0.1, which is taken from git and imported under another name."""
+    """Against release 0.2, which is taken from git and imported under another name."""
     with tempfile.TemporaryDirectory() as folder:
         subprocess.run(
             ["git", "archive", "--prefix=released/", "-o", f"{folder}/old.zip", f"{RELEASE}:denoise"],
@@ -94,28 +93,63 @@ def release(data: Path) -> None:
                 re.sub(r'(from |import |")denoise(?=[.]| import)', r"\1released", path.read_text())
             )
         sys.path.append(folder)
-        old, noisy = import_module("released").denoise, add_noise(read(data / "set12" / "09.png"), 25, seed=0)
+        old, photo = import_module("released").denoise, bicycles(data)[0]
+        grey, colour = (
+            add_noise(read(data / name), 25, seed=0) for name in ("set12/09.png", "kodak24/kodim05.png")
+        )
+        holed = np.where(
+            np.random.default_rng(0).random(grey.shape) < 0.1, np.nan, read(data / "set12/09.png")
+        )
         for title, image, options, rounds in (
-            ("Grey 512², σ = 25", noisy, {"sigma": 25}, 21),
-            ("The same with best", noisy, {"sigma": 25, "preset": "best"}, 5),
-            ("The 5 MP photo", bicycles(data)[0], {}, 3),
+            ("The 5 MP photo", photo, {}, 5),
+            ("The same with fast", photo, {"preset": "fast"}, 3),
+            ("Kodak, σ = 25", colour, {"sigma": 25}, 11),
+            ("Grey 512², σ = 25", grey, {"sigma": 25}, 21),
+            ("Filling a tenth of it", holed, {"fill": True, "strength": 0}, 5),
         ):
-            runs = {name: partial(run, image, **options) for name, run in (("now", denoise), ("0.1", old))}
-            race(title, runs, "0.1", rounds)
+            runs = {name: partial(run, image, **options) for name, run in (("now", denoise), ("0.2", old))}
+            race(title, runs, "0.2", rounds)
 
 
 def threads(data: Path) -> None:
     shot = bicycles(data)[0]
-    for preset in PRESETS:
+    for preset in "fast", "balanced":
         runs = {
             name: partial(denoise, shot, preset=preset, workers=n) for name, n in [("two", 2), ("one", 1)]
         }
-        race(
-            f"Threads on the 5 MP photo, {preset}",
-            runs,
-            "one",
-            rounds=3 if preset in ("fast", "balanced") else 1,
-        )
+        race(f"Threads on the 5 MP photo, {preset}", runs, "one", rounds=7)
+
+
+def lock(data: Path) -> None:
+    """The share of one thread's time that holds the interpreter's lock, which caps the gain from
+    more cores."""
+    program = "; ".join(
+        [
+            "import common, denoise, pathlib, sys",
+            "photo = common.bicycles(pathlib.Path(sys.argv[1]))[0]",
+            "denoise.denoise(photo, workers=1)",
+            "[denoise.denoise(photo, workers=1) for _ in range(5)]",
+        ]
+    )
+
+    def samples(*options: str) -> int:
+        with tempfile.NamedTemporaryFile("r") as stacks:
+            spy = (
+                "py-spy",
+                "record",
+                "--nonblocking",
+                "--rate",
+                "250",
+                "--format",
+                "raw",
+                "--output",
+                stacks.name,
+            )
+            command = *spy, *options, "--", sys.executable, "-c", program, data
+            subprocess.run(command, cwd=ROOT / "scripts", capture_output=True, check=False)
+            return sum(int(line.split()[-1]) for line in stacks if "<listcomp> (<string>" in line)
+
+    print(f"The lock is held for {samples('--gil') / samples():.1%} of the time")
 
 
 def size(data: Path) -> None:
@@ -146,7 +180,7 @@ def omp(data: Path) -> None:
 
 
 def main() -> None:
-    in_process = {part.__name__: part for part in (grey, colour, photos, release, threads, size, omp, stages)}
+    in_process = {part.__name__: part for part in (grey, colour, photos, release, threads, lock, size, omp)}
     on_files = {part.__name__: part for part in (start, memory, tiff)}
     arguments = parser(__doc__)
     arguments.add_argument("parts", nargs="*", help=f"any of {', '.join(in_process | on_files)}")

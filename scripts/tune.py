@@ -1,18 +1,21 @@
 """Search for better numbers for one recipe of a preset, and print them for presets.py.
 
     python scripts/tune.py balanced set12 --sigma 25
-    python scripts/tune.py fast cc15 --side 256 --passes 5
+    python scripts/tune.py fast cc15 polyu kodak24+cc15 kodak24+polyu --side 256
 
-The recipe is the one that the preset picks for the set's noise. The search moves one number at a time, keeps
-what raises the mean PSNR on crops of every second image, and halves its steps after each pass. The other
-images are held out, and show whether the gain is real. Sizes and strides set the speed, so they stay.
+The recipe is the one that the preset picks for the sets' noise. The search moves one number at a time, keeps
+what raises the score on crops of every second image, and halves its steps after each pass. The other images
+are held out, and show whether the gain is real. Sizes and strides set the speed, so they stay.
+
+The score is the mean PSNR, in which a picture that comes out worse than it went in has its loss counted
+twice.
 """
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from statistics import fmean, mode
 
-from common import parser, run_preset, trials
+from common import middle, parser, run_preset, trials
 
 from denoise import PRESETS, Preset, fit, psnr
 from denoise.presets import Recipe
@@ -70,23 +73,29 @@ def recipe_for(preset: Preset, trial: Trial) -> Recipe | None:
     return next((each.tuning.recipe for each in fit(**given, preset=preset)._denoiser.pipelines), None)
 
 
-def middle(trial: Trial, side: int) -> Trial:
-    window = tuple(
-        slice(max(length - side, 0) // 2, (length + side) // 2) for length in trial.clean.shape[:2]
+def cropped(trial: Trial, side: int) -> Trial:
+    return replace(trial, clean=middle(trial.clean, side), noisy=middle(trial.noisy, side))
+
+
+def merit(preset: Preset, trial: Trial) -> float:
+    before, after = (
+        psnr(trial.clean, each, data_range=255)
+        for each in (trial.noisy, trial.finish(run_preset(preset, trial)))
     )
-    return replace(trial, clean=trial.clean[window], noisy=trial.noisy[window])
+    return after + min(after - before, 0)
 
 
 def main() -> None:
     arguments = parser(__doc__)
     arguments.add_argument("preset", choices=PRESETS)
-    arguments.add_argument("set", help="a folder under --data, or any path")
+    arguments.add_argument("sets", nargs="+", help="as for quality.py")
     arguments.add_argument("--sigma", type=float, default=25, help="of the noise added to clean images")
     arguments.add_argument("--side", type=int, default=192, help="of the crops")
     arguments.add_argument("--passes", type=int, default=3)
     options = arguments.parse_args()
     preset = PRESETS[options.preset]
-    crops = [middle(trial, options.side) for trial in trials(options.data / options.set, options.sigma)]
+    sets = (trials(options.data / name, options.sigma) for name in options.sets)
+    crops = [cropped(trial, options.side) for each in sets for trial in each]
     picked = [recipe_for(preset, crop) for crop in crops]
     start = mode(picked)
     crops = [crop for crop, recipe in zip(crops, picked, strict=True) if recipe == start]
@@ -95,9 +104,7 @@ def main() -> None:
 
     def score(recipe: Recipe, cases: list[Trial]) -> float:
         changed = replace(preset, recipes=tuple(recipe if each == start else each for each in preset.recipes))
-        return fmean(
-            psnr(each.clean, each.finish(run_preset(changed, each)), data_range=255) for each in cases
-        )
+        return fmean(merit(changed, each) for each in cases)
 
     tuned = search(start, lambda recipe: score(recipe, crops[::2]), options.passes)
     for name, cases in ("tuned on", crops[::2]), ("held out", crops[1::2]):

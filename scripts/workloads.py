@@ -21,10 +21,17 @@ from PIL import Image
 from skimage.restoration import estimate_sigma, inpaint_biharmonic
 from sklearn.manifold import SpectralEmbedding
 
-from denoise import KSVD, denoise, denoise_file, estimate_noise, extract_patches, learn_dictionary
+from denoise import (
+    KSVD,
+    denoise,
+    denoise_file,
+    denoise_files,
+    estimate_noise,
+    extract_patches,
+    learn_dictionary,
+)
 from denoise.analysis import LPP, RSLPP_AGE, analyze
 from denoise.execute.pool import worker_count
-from denoise.jobs.library import denoise_files
 from denoise.noise.synthetic import add_noise
 from denoise.report.analysis import write_analysis
 from denoise.report.comparison import compare

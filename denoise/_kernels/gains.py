@@ -17,6 +17,8 @@ from denoise._kernels.simd import (
     divide,
     load,
     load_half,
+    maximum,
+    minimum,
     rough_log2,
     signed_as,
     splat,
@@ -30,6 +32,8 @@ from denoise._kernels.simd import (
 
 WAVES = 4
 COEFFICIENTS = WAVES**2
+GAIN_PER_SCORE = 0.1
+"""A gain is its score times this, clipped to the range from 0 to 1."""
 LARGEST_TAKEN = 4
 """No more than this many standard deviations of the noise are taken from a coefficient, so edges are safe."""
 
@@ -134,7 +138,7 @@ def add_corrections(
 ) -> None:  # fmt: skip
     """Add to `planes` a share of what the gains give back of `removed`, less what they take from `estimate`.
 
-    Each coefficient has two `scores`, which a sigmoid turns into its gains. The blocks reach `rim` steps
+    Each coefficient has two `scores`, one for each of its gains. The blocks reach `rim` steps
     beyond the planes' cells on each side, and the scores start in the middle of the coefficients.
     """
     span, inset = padded(removed.width + LANES + 1), (removed.rows - scores.rows) // 2
@@ -197,9 +201,9 @@ def _correct(
 
 @subroutine
 def _gain(scores: Any) -> Any:
-    """A sigmoid from 0 to 1."""
-    half = splat(np.float32(0.5))
-    return half + half * divide(scores, square_root(splat(np.float32(1)) + scores * scores))
+    return minimum(
+        maximum(splat(np.float32(GAIN_PER_SCORE)) * scores, splat(np.float32(0))), splat(np.float32(1))
+    )
 
 
 @subroutine

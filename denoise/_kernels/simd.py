@@ -174,8 +174,8 @@ def below(builder: Any, first: Any, second: Any) -> Any:
 
 @_gives_vector
 def minimum(builder: Any, first: Any, second: Any) -> Any:
-    """Of integers."""
-    return builder.select(builder.icmp_signed("<", first, second), first, second)
+    compare = builder.icmp_signed if _holds_integers(first) else builder.fcmp_ordered
+    return builder.select(compare("<", first, second), first, second)
 
 
 @_gives_vector

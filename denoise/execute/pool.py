@@ -57,7 +57,7 @@ class Pool:
         self._executor.shutdown(wait=error_type is None, cancel_futures=True)
 
     def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-        return list(self._executor.map(function, items))
+        return list((self._executor.map if self.workers > 1 else map)(function, items))
 
     def run(self, tasks: Iterator[Task], progress: Callable[[float], None]) -> None:
         """Run tasks nearly in order, each once those that it needs are done, and report the shares done."""

@@ -20,7 +20,9 @@ from denoise.pipeline import Pipeline
 from denoise.series.local import LONGEST_SERIES
 
 _SIDE, _VALUES = 48, 2**21
-_SCORED_FRAMES = 12
+_MOST_PLANES, _MOST_SHARE = 8, 0.25
+"""Limits on windows times slices, and on their share of the image: each costs all candidates two runs."""
+_SCORED_FRAMES = 8
 """Denoisers that look only a few frames ahead are run on this many, and all are scored on those."""
 _NUDGE = 0.25
 """The added noise, in units of the image's own."""
@@ -39,6 +41,10 @@ class Trial(NamedTuple):
     @classmethod
     def of(cls, image: Image, denoiser: Denoiser, seed: int) -> "Trial":
         sample = series_sample(replace(image, longest_series=LONGEST_SERIES), _SIDE, _VALUES, seed)
+        slices = 1 if image.joint_axis is None else image.frame_shape[image.joint_axis]
+        planes = min(_MOST_SHARE * slices * np.prod(image.bounds.shape) / _SIDE**2, _MOST_PLANES)
+        kept = slice(max(int(planes) // sample.values.shape[1], 1))
+        sample = replace(sample, values=sample.values[kept], mask=sample.mask[kept])
         places = (image.joint_axis, -2), (image.series_axis, -1)
         axes: dict[int | None, int | None] = {
             axis - len(image.frame_shape): own for axis, own in places if axis is not None

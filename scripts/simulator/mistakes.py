@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
-from denoise import PRESETS, Preset
 from denoise.execute.stages import as_frames, evaluate
 from denoise.fitting.groups import fit_image
 from denoise.image.color import PlaneKind
@@ -32,13 +31,14 @@ _SHARES = {
     },
     PlaneKind.RGB: {
         cameras.photograph: 42, cameras.sharp_photograph: 20, instruments.white_noise: 18,
-        instruments.grainy: 8,
+        instruments.grainy: 11,
         instruments.scanned_print: 2, instruments.compressed_grain: 2, instruments.resampled: 1.5,
         instruments.photon_counter: 2, instruments.speckled: 1, instruments.smeared: 0.5,
         instruments.flawless: 3,
     },
     PlaneKind.MOSAIC: {cameras.raw_mosaic: 1},
 }  # fmt: skip
+_PRESET_SHARES = {"fast": 2, "balanced": 6.5, "best": 1.5}
 KEPT = SIDE - CELL
 """The side of an example. Frames of a burst are cut to it at different places."""
 _MOST_MISSING = 5
@@ -80,7 +80,10 @@ def _attempt(kind: PlaneKind, seed: int, photos: scenes.Photos) -> Mistake | Non
     is_volume = frames > 3 and chance.happens(0.3)
     noisy = replace(noisy, depth_axis=0 if is_volume else None)
     options = Options(
-        preset=_some_preset(chance), frames="joint", workers=1, **_declared(shots[0], noisy, clean, chance)
+        preset=chance.pick(_PRESET_SHARES),
+        frames="joint",
+        workers=1,
+        **_declared(shots[0], noisy, clean, chance),
     )
     denoiser = fit_image(noisy, [slice(0, kind.value)], options, no_progress)
     if len(denoiser.pipelines) != 1 or (pipeline := denoiser.pipelines[0]).tuning.kind is not kind:
@@ -133,22 +136,3 @@ def _declared(shot: Shot, noisy: Image, clean: Image, chance: Chance) -> dict[st
     spreads = errors.reshape(len(errors), 4, KEPT // 4, 4, -1).std(axis=(0, 2, 4))
     is_even = "white" in shot.traits and 0 < spreads.max() < 1.15 * spreads.min()
     return {"sigma": float(errors.std())} if is_even and chance.happens(0.5) else {}
-
-
-def _some_preset(chance: Chance) -> Preset:
-    """One of the presets, now and then with other numbers, so that the gains serve a changed copy too."""
-    preset = PRESETS[chance.pick({"fast": 2.5, "balanced": 6, "best": 1.5})]
-    if chance.happens(VARY):
-        factor = chance.scale(0.4, 1.5)
-
-        def varied(recipe: Any) -> Any:
-            rounds = [
-                each._replace(ridge=each.ridge * factor) for each in recipe.rounds[: chance.integers(1, 8)]
-            ]
-            return recipe._replace(rounds=tuple(rounds), chroma=recipe.chroma * chance.scale(0.7, 1.2))
-
-        preset = replace(preset, recipes=tuple(map(varied, preset.recipes)))
-    return preset
-
-
-VARY = 0.5

@@ -7,13 +7,12 @@ import pytest
 import tifffile
 from PIL import Image
 
-from denoise import InputError, denoise, denoise_file
+from denoise import InputError, denoise, denoise_file, denoise_files
 from denoise.execute import blocks
 from denoise.files import read_image
 from denoise.files.provenance import read_settings
 from denoise.image import image as image_module
 from denoise.jobs import stacks
-from denoise.jobs.library import denoise_files
 from tests.cli.running import names, run, succeed
 from tests.files.samples import camera_exif, error, noisy, save, scene
 
