@@ -1,4 +1,4 @@
-"""Frames that help each other. The full figures come from scripts/frames.py."""
+"""Joint frames (3-D denoising). The full figures come from scripts/frames.py."""
 
 import dask.array as da
 import numpy as np
