@@ -71,8 +71,7 @@ class Denoiser:
 
     @property
     def components(self) -> float | None:
-        """How many components the low-rank step keeps: in the mean, if there are several blocks or
-        channels."""
+        """How many components the low-rank step keeps, in the mean over its blocks and channels."""
         return float(np.mean([each.rank for each in self.low_ranks])) if self.low_ranks else None
 
     @property

@@ -25,8 +25,7 @@ from denoise.steps import detail_network
 from denoise.steps.detail_network import SIGMA_PLANES, STEPS, describe_level
 
 SHAPES = {
-    # For each level, from the smallest blocks: the channels that it corrects, its width, and its residual
-    # blocks.
+    # For each level, from the smallest blocks: how many channels it corrects, its width and its depth.
     PlaneKind.GREY: [(1, 16, 2), (1, 32, 2), (1, 32, 2)],
     PlaneKind.RGB: [(1, 16, 1), (3, 24, 2), (3, 32, 2)],
     PlaneKind.MOSAIC: [(4, 32, 1), (4, 32, 1), (4, 32, 1)],

@@ -121,8 +121,7 @@ def threads(data: Path) -> None:
 
 
 def lock(data: Path) -> None:
-    """The share of one thread's time that holds the interpreter's lock, which caps the gain from
-    more cores."""
+    """The share of the time that holds the interpreter's lock, which caps the gain from more cores."""
     program = "; ".join(
         [
             "import common, denoise, pathlib, sys",

@@ -1,5 +1,4 @@
-"""What the fits of the two networks share: the training pictures, shards of examples, and the
-training loop."""
+"""What the fits of the networks share: the pictures, shards of examples, and the training loop."""
 
 import argparse
 from collections.abc import Callable, Iterable, Sequence
@@ -54,8 +53,7 @@ def _picture_paths(data: Path) -> Iterable[Path]:
 
 
 def _clean(cleaned: Path, path: Path) -> None:
-    """Remove the faint noise that a picture still has, with neither network, so that a fit needs no
-    earlier one."""
+    """Remove a picture's faint noise. This uses neither network, so that a fit needs no earlier one."""
     if not (target := cleaned / f"{path.stem}.npy").exists():
         # With σ given and values that pile up nowhere, the estimator does not run.
         picture = read(path)[..., :3]

@@ -65,8 +65,7 @@ class Trial(NamedTuple):
         )
         first = (values.shape[2] - _SCORED_FRAMES) // 2
         scored = np.s_[:, :, first : first + _SCORED_FRAMES]
-        # The errors are weighed as in the steps' units, but stay linear, or a right mean would count as
-        # wrong.
+        # Errors are weighed as in the steps' units. They stay linear, or a right mean would count as wrong.
         slopes = np.ones(values.shape)[scored]
         if stabiliser.curve:
             level = stabiliser.forward(np.where(valid, values, stabiliser.centre).mean(axis=2, keepdims=True))

@@ -1,5 +1,4 @@
-"""Decide how frames or bands are denoised jointly: by low rank, by tubes that follow motion, or
-not at all."""
+"""Decide whether frames or bands are denoised by low rank, by tubes that follow motion, or separately."""
 
 import math
 from collections.abc import Callable
@@ -185,8 +184,7 @@ def _stabilised(sample: Image, finishing: Finishing, pool: Pool) -> np.ndarray:
 
 
 def _noisy_pixels(sample: Image, finishing: Finishing) -> np.ndarray:
-    """In each window, the pixels that vary along the bands, and are valid in all bands that have
-    many valid."""
+    """In each window, the pixels that vary along the bands and are valid in nearly all usable ones."""
     values = sample.values[:, 0, :, 0]
     valid = sample.mask[:, 0, :, 0] & finishing.units.stabiliser.resolves(
         values[None], sample.mask[:, 0, :, 0]

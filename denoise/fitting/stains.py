@@ -17,8 +17,7 @@ _SHARED_NOISE = 0.2
 """Demosaicing and compression correlate the channels' noise far more than this."""
 _FEWEST_SQUARES = 12
 _LEAST_DETAIL = 5
-"""The energy of a channel's detail, over that of its noise, from which it can be compared with
-the others'."""
+"""A channel's detail is compared with the others' where it has this many times the noise's energy."""
 _LEAST_AGREEMENT = 0.23
 """In a photo, another channel explains more than this share of each channel's detail, place by place."""
 _SQUARE = 8

@@ -113,8 +113,7 @@ class JointFrames(Frames):
         return temporal_bias.restore_flicker(frame.noisy, frame.estimate, frame.noise_cells, self.tuning)
 
     def _frames_averaged(self, index: int) -> Stage:
-        """From 1 where a frame is linked to neither neighbour, to a tube's length where it is
-        linked to both."""
+        """From 1 where a frame is linked to neither neighbour, to a tube's length with both linked."""
         longest = min(len(self.frames), self.settings.recipe.tube_length)
 
         def count(region: Region, steps: np.ndarray) -> np.ndarray:

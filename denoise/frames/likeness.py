@@ -26,8 +26,7 @@ _FEWEST_CHANGES = 3000
 _COMMON, _RARE = (0.9, 1.645), (0.998, 3.09)
 """Two shares of a Gaussian's values, each with the standard deviations that it stays within."""
 _TAIL_GROWTH, _HEAVIEST_TAIL = 2.5, 2.5
-"""The peaks that would pass for spots are far rarer still, and exceed a Gaussian's this many
-times as much."""
+"""Peaks that would pass for spots are rarer still, and exceed a Gaussian's this many times as much."""
 
 
 class Likeness(NamedTuple):

@@ -65,8 +65,7 @@ class Image:
     joint_axis: int | None = None
     """The axis of frames along which they are denoised jointly."""
     series_axis: int | None = None
-    """The long axis of the low-rank step: an axis of frames, or the one after them, which is the
-    channels'."""
+    """The long axis of the low-rank step: an axis of frames, or the channels' axis after them."""
     longest_series: int | None = None
     """A longer series is cut into parts of at most this many frames."""
     written: slice | None = None

@@ -102,8 +102,7 @@ def series_sample(image: Image, side: int, most_values: int, seed: int) -> Image
 
 
 def _series_window(image: Image, index: list[slice]) -> tuple[float, np.ndarray, np.ndarray]:
-    """The share of its values that vary, and the values and their validity as (slices, series,
-    channels, ...)."""
+    """The share of values that vary, then the values and their mask as (slices, series, channels, ...)."""
     arrays: dict[str, Any] = {
         name: load(array[*index[:-2], :, *index[-2:]], None) for name, array in image.arrays.items()
     }

@@ -96,8 +96,7 @@ class LocalComponents:
         if not self.is_ordered:  # Otherwise any offset of the values would count as a component.
             blocks -= (means := blocks.mean(axis=1, keepdims=True))
         courses, variances = self._time_courses(blocks, shape)
-        # Each component's image is denoised in space, and the time courses are then read through those
-        # images.
+        # Each component's image is denoised in space. The time courses are then read through those images.
         images = stacked_product(stacked_product(courses, blocks.swapaxes(1, 2)), cosines.swapaxes(1, 2))
         images = stacked_product(_shrunk(images, shape, variances), cosines)
         if self.is_ordered:
@@ -137,8 +136,7 @@ class LocalComponents:
 
 
 def noise_edge(rows: int, columns: int) -> float:
-    """The squared singular value that a matrix of unit noise rarely passes: the edge, and its
-    usual spread."""
+    """The squared singular value that unit noise rarely passes: the Marchenko-Pastur edge and its spread."""
     return (rows**0.5 + columns**0.5 + 0.7 * (rows**-0.5 + columns**-0.5) ** (1 / 3)) ** 2
 
 

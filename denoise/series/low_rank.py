@@ -1,5 +1,4 @@
-"""The low-rank step: an estimate from a few components of the long axis, plus what stands out of the
-residual.
+"""The low-rank step: a few components of the long axis, plus what stands out of the residual.
 
 It works on a series of grey frames, in one slice or several. The bands of a spectrum count as such frames.
 Arrays here are (slices, frames, rows, columns), in the steps' units.

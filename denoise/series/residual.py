@@ -18,8 +18,7 @@ _LEAST_SCORES = 5.5, 4.5, 4.3
 _LEAST_SHARED_SCORE, _LEAST_SHARED_ENERGY = 6, 1.5
 """The same for the energy over all bands, which must also be this many times the noise's."""
 _LEAST_BUSY_ENERGY = 1.8
-"""Where a frame's residual has this many times the noise's energy over a square of 9 pixels,
-something moved."""
+"""Something moved where a square of 9 pixels of a frame's residual has this many times the noise's energy."""
 _SOFT_WIDTH = 1.3
 _NOISE_RADIUS = 4
 MARGIN = 8 + 5

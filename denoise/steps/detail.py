@@ -48,8 +48,7 @@ def restore_detail(frame: DenoisedFrame, tuning: Tuning) -> Stage:
 
 
 def noise_conditions(frame: DenoisedFrame, tuning: Tuning) -> Stage:
-    """For each cell: the noise's σ in luma and chroma for each size of block, then what else the
-    network knows."""
+    """For each cell: σ in luma and chroma for each size of block, then what else the network is told."""
     noise, strengths = tuning.noise, tuning.strengths.clip(min=1)
     sigmas = np.array(
         [

@@ -43,8 +43,7 @@ class Finishing:
 
     @property
     def reach(self) -> int:
-        """How far around a region its pixels are read, to stand in for missing ones or to find
-        blank areas."""
+        """How far around a region pixels are read, to stand in for missing ones or to find blank areas."""
         return max(holes.REACH, *(each.reach for each in self.blanks), 0)
 
     def store(

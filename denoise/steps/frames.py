@@ -72,8 +72,7 @@ class Frames(ABC):
     @property
     @abstractmethod
     def variance_scale(self) -> Stage:
-        """The factors on the noise's variance in luma and in chroma, for each square of the
-        stage's `cell`."""
+        """The factors on the noise's variance in luma and chroma, for each square of the stage's `cell`."""
 
     @property
     def guides(self) -> tuple[Stage, ...]:

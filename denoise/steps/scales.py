@@ -43,8 +43,7 @@ def merge_scales(fine: Stage, coarse: Stage) -> Stage:
 
 
 def variance_cells_at(noise_cells: list[Stage], bounds: Region, scale: int) -> Stage:
-    """As `variance_scale_at` for several frames, but with one value for each cell while that is
-    above a pixel."""
+    """As `variance_scale_at` for several frames, but by cells while those are larger than a pixel."""
     if (side := CELL >> scale) <= 1:
         return as_frames([variance_scale_at(cells, bounds, scale) for cells in noise_cells])
     first = 2 * min(scale, MAP_SCALES - 1)

@@ -99,8 +99,7 @@ def _attempt(kind: PlaneKind, seed: int, photos: scenes.Photos) -> Mistake | Non
     if missing.std() > _MOST_MISSING:
         return None
     if not pipeline.tuning.noise.is_white or pipeline.tuning.noise.curve or shots[0].unclipped is not None:
-        # The truth differs from the noisy image's mean where noise was clipped or bent, which no gain can
-        # know.
+        # Clipped or bent noise shifts the noisy image's mean from the truth, which no gain can know.
         missing -= gaussian_filter(wanted - before, _BRIGHTNESS_WIDTH, axes=(1, 2))
     planes = (
         each.clip(-6e4, 6e4).astype(np.float16)
@@ -110,8 +109,7 @@ def _attempt(kind: PlaneKind, seed: int, photos: scenes.Photos) -> Mistake | Non
 
 
 def _truth(take: Callable[[Grain], Shot], shot: Shot, seed: int) -> Shot:
-    """A camera's noise reduction blurs a noisy take more than a clean one, so its truth is a mean
-    of takes."""
+    """A camera blurs a noisy take more than a clean one, so its truth is the mean of noisy takes."""
     if "developed" not in shot.traits:
         return take(NoGrain(0))
     grains = [kind(seed, number) for number in (2, 3) for kind in (Grain, OppositeGrain)]
