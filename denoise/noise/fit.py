@@ -67,8 +67,11 @@ def fit_noise(sample: Sample, pool: Pool) -> NoiseFit | None:
     curve = measured_curve(found.means[:, found.counted], found.variances[found.counted])
     # A camera's tone curve leaves no simple noise model, and the map follows its noise well enough.
     if not (developed or is_drawing) and (model := _physical_model(found, clipped != UNCLIPPED)):
-        curve, overall = model.normalised(found.means[:, found.varied])
-        found = CellStatistics(sample, Stabiliser(overall * sample.contrast, sample.centre, curve), pool)
+        gains, overall = model.normalised(found.means[:, found.varied])
+        stabiliser = Stabiliser(overall * sample.contrast, sample.centre, gains)
+        # In a float image with no noise, the model is of rounding errors, and resolves no pixel.
+        if stabiliser.resolves(sample.planes, sample.valid).sum() > sample.valid.sum() / 2:
+            curve, found = gains, CellStatistics(sample, stabiliser, pool)
     fit = _summary(found)
     fit = fit._replace(noise=replace(fit.noise, curve=curve, clipped=clipped, developed=developed))
     if is_drawing or not found.has("directional"):

@@ -11,6 +11,7 @@ from skimage import data
 
 from denoise import InputError, NoiseModel, denoise, estimate_noise, fit
 from denoise.image.layout import Layout
+from denoise.noise.curves import BrightnessCurve
 from denoise.noise.line import fit_line
 from denoise.noise.model import FullSpectrumNoise
 from denoise.noise.sampling import take_sample
@@ -134,3 +135,10 @@ def test_texture_does_not_lift_a_sensors_line(texture):
 def test_fitting_smeared_noise_warns_of_nothing():
     with warnings.catch_warnings(action="error"):
         assert estimate_noise(SCENE + smeared("columns")[0]).sigma == pytest.approx(10, rel=0.2)
+
+
+def test_a_noise_model_far_below_the_pictures_contrast_is_set_aside(monkeypatch):
+    rounding_errors = BrightnessCurve(np.array([0.0, 1.0]), np.array([1e-10, 1e-8]))
+    monkeypatch.setattr("denoise.noise.fit._physical_model", lambda found, is_clipped: rounding_errors)
+    clean = np.float32(gaussian_filter(np.random.default_rng(0).random((96, 96)), 3))
+    np.testing.assert_allclose(denoise(clean), clean, atol=1e-3)
