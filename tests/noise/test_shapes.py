@@ -138,7 +138,6 @@ def test_fitting_smeared_noise_warns_of_nothing():
 
 
 def test_a_noise_model_far_below_the_pictures_contrast_is_set_aside(monkeypatch):
-    rounding_errors = BrightnessCurve(np.array([0.0, 1.0]), np.array([1e-10, 1e-8]))
+    rounding_errors = BrightnessCurve(np.array([0.0, 255.0]), np.array([1e-10, 1e-8]))
     monkeypatch.setattr("denoise.noise.fit._physical_model", lambda found, is_clipped: rounding_errors)
-    clean = np.float32(gaussian_filter(np.random.default_rng(0).random((96, 96)), 3))
-    np.testing.assert_allclose(denoise(clean), clean, atol=1e-3)
+    assert estimate_noise(with_noise(SCENE, 10)).sigma == pytest.approx(10, rel=0.1)
