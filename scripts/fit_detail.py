@@ -32,6 +32,11 @@ SHAPES = {
 }
 EFFORT = {PlaneKind.GREY: 1, PlaneKind.RGB: 1, PlaneKind.MOSAIC: 0.25}
 """The share of the examples and steps that each network gets. Mosaics are all much alike."""
+PLAIN_REPEATS = {PlaneKind.GREY: 5, PlaneKind.RGB: 2}
+"""Plain shots are a quarter as many as the others, and are shown this many times as often.
+
+Their errors are small and hard to mend. Without that weight, the large errors of odd shots drown them.
+"""
 _LEAST_ERROR = 0.12
 """In standard deviations of the noise. A smaller error cannot be seen."""
 BATCH, CROP = 16, 112
@@ -203,8 +208,11 @@ def check_the_package_agrees(network: Network, example: Fields) -> None:
 
 def fit(kind: PlaneKind, options: argparse.Namespace) -> None:
     name, steps = kind.name.lower(), round(EFFORT[kind] * options.steps)
-    fewer = argparse.Namespace(**vars(options) | {"examples": round(EFFORT[kind] * options.examples)})
-    shards = simulate(partial(mistake, kind), fewer, options.cache / name)
+    count = round(EFFORT[kind] * options.examples)
+    shards = simulate(partial(mistake, kind), count, options, options.cache / name)
+    if kind in PLAIN_REPEATS:
+        plain = partial(mistake, kind, is_plain=True)
+        shards += PLAIN_REPEATS[kind] * simulate(plain, count // 4, options, options.cache / f"{name}-plain")
     torch.manual_seed(0)
     torch.set_num_threads(options.workers)
     network = Network(SHAPES[kind], shards[0][3].shape[1] - SIGMA_PLANES)
@@ -215,7 +223,7 @@ def fit(kind: PlaneKind, options: argparse.Namespace) -> None:
 
 
 if __name__ == "__main__":
-    arguments = fit_parser(__doc__, "detail", examples=6_000, steps=20_000)
+    arguments = fit_parser(__doc__, "detail", examples=6_000, steps=16_000)
     arguments.add_argument(
         "--kinds", nargs="+", choices=["grey", "rgb", "mosaic"], default=["grey", "rgb", "mosaic"]
     )

@@ -120,7 +120,7 @@ def as_batch(examples: list[Fields], random: np.random.Generator) -> Example:
 
 
 def main(options: argparse.Namespace) -> None:
-    shards = simulate(example, options, options.cache)
+    shards = simulate(example, options.examples, options, options.cache)
     torch.manual_seed(0)
     torch.set_num_threads(options.workers)
     network = Network(shards[0][0].shape[-1], shards[0][3].shape[-1] + len(TRAITS))

@@ -34,13 +34,13 @@ def fit_parser(description: str | None, name: str, examples: int, steps: int) ->
 
 
 def simulate(
-    example: Callable[[int, Photos], Fields], options: argparse.Namespace, folder: Path
+    example: Callable[[int, Photos], Fields], count: int, options: argparse.Namespace, folder: Path
 ) -> list[Fields]:
     """Shards of examples, which lie in `folder` and are read from there as they are needed."""
     folder.mkdir(parents=True, exist_ok=True)
     pictures, cleaned = tuple(_picture_paths(options.data)), options.cache.parent / "pictures"
     cleaned.mkdir(exist_ok=True)
-    shards = [folder / str(index) for index in range(options.examples // SHARD)]
+    shards = [folder / str(index) for index in range(count // SHARD)]
     with ProcessPoolExecutor(options.workers) as pool:
         list(pool.map(partial(_clean, cleaned), pictures))
         list(pool.map(partial(_write_shard, example, pictures, cleaned), shards))

@@ -43,6 +43,11 @@ def white_noise(scene: np.ndarray, chance: Chance, grain: Grain) -> Shot:
     return _stored(scene + sigma * _unevenness(scene, chance) * noise, chance, grain, traits, jpeg=0.12)
 
 
+def textbook_noise(scene: np.ndarray, chance: Chance, grain: Grain) -> Shot:
+    """Even, white and Gaussian, with no rounding, clipping or compression."""
+    return Shot(scene + chance.scale(8, 60) / 255 * grain.gaussian(scene.shape), None, _WHITE)
+
+
 def grainy(scene: np.ndarray, chance: Chance, grain: Grain) -> Shot:
     """Film, scanners that smear along a row, and tomography."""
     shared = chance.pick({0: 2, chance.random(): 2, 1: 1})

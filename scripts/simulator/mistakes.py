@@ -18,7 +18,7 @@ from denoise.notices import no_progress
 from denoise.options import Options
 from denoise.steps.detail import noise_conditions
 from simulator import cameras, instruments, scenes
-from simulator.shots import set_up
+from simulator.shots import Recorder, set_up
 from simulator.tools import SIDE, Chance, Grain, NoGrain, OppositeGrain, Shot
 
 _SHARES = {
@@ -39,6 +39,7 @@ _SHARES = {
     PlaneKind.MOSAIC: {cameras.raw_mosaic: 1},
 }  # fmt: skip
 _PRESET_SHARES = {"fast": 2, "balanced": 6.5, "best": 1.5}
+_PLAIN_SEEDS = 25_000
 KEPT = SIDE - CELL
 """The side of an example. Frames of a burst are cut to it at different places."""
 _MOST_MISSING = 5
@@ -57,14 +58,23 @@ class Mistake(NamedTuple):
     cells: np.ndarray
 
 
-def mistake(kind: PlaneKind, seed: int, photos: scenes.Photos) -> Mistake:
-    """A shot in which the denoiser finds no noise, or other channels than were meant, is taken again."""
+def mistake(kind: PlaneKind, seed: int, photos: scenes.Photos, *, is_plain: bool = False) -> Mistake:
+    """A plain shot is a photo under textbook noise, and any other may be anything.
+
+    A shot in which the denoiser finds no noise, or other channels than were meant, is taken again.
+    """
+    shares, seed = (
+        ({instruments.textbook_noise: 1.0}, seed + _PLAIN_SEEDS) if is_plain else (_SHARES[kind], seed)
+    )
+    attempts = (_attempt(kind, shares, seed + 2**24 * retry, photos) for retry in count(1))
     with warnings.catch_warnings(action="ignore"):
-        return next(filter(None, (_attempt(kind, seed + 2**24 * retry, photos) for retry in count(1))))
+        return next(filter(None, attempts))
 
 
-def _attempt(kind: PlaneKind, seed: int, photos: scenes.Photos) -> Mistake | None:
-    chance, take = Chance(seed, 5), set_up(seed, photos, _SHARES[kind], in_colour=kind is not PlaneKind.GREY)
+def _attempt(
+    kind: PlaneKind, shares: dict[Recorder, float], seed: int, photos: scenes.Photos
+) -> Mistake | None:
+    chance, take = Chance(seed, 5), set_up(seed, photos, shares, in_colour=kind is not PlaneKind.GREY)
     frames = (
         chance.pick({1: 89, 2: 2, 3: 2, 4: 4, 8: 3})
         if kind is not PlaneKind.MOSAIC

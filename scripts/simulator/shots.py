@@ -47,6 +47,7 @@ SUBJECTS: dict[Recorder, tuple[float, Mapping[Callable[..., np.ndarray], float]]
     cameras.raw_mosaic: (1, _SHARP | {scenes.soft_photo: 8, scenes.specimen: 1}),
     instruments.flawless: (0.7, _ANYTHING | {scenes.busy_photo: 6}),
     instruments.white_noise: (0.35, _ANYTHING | {scenes.textured_photo: 7}),
+    instruments.textbook_noise: (0.3, {scenes.photo: 8, scenes.busy_photo: 3}),
     instruments.grainy: (0.5, _ANYTHING | {scenes.specimen: 6}),
     instruments.compressed_grain: (0.75, _SOFT),
     instruments.scanned_print: (0.5, _SOFT),
