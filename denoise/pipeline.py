@@ -47,6 +47,8 @@ class Pipeline:
     def estimate(self, frames: Frames) -> Stage:
         estimate = code_patches(frames, self.coders[frames.scale])
         frames = frames.without_spots(estimate)
+        if min(estimate.bounds.shape) <= 2:
+            return estimate  # Groups and coarser scales would average mirror images, which share their noise.
         for round_index in range(len(self.tuning.recipe.rounds)):
             estimate = refine_groups(frames, estimate, round_index)
         if frames.scale + 1 < self.tuning.recipe.scales:

@@ -1,4 +1,4 @@
-"""The presets: the settings that trade speed for quality, and a recipe for each kind and level of noise."""
+"""The presets: the settings that trade speed for quality, and a recipe for each kind of noise."""
 
 import math
 from collections.abc import Mapping
@@ -96,8 +96,6 @@ class TubeRecipe(NamedTuple):
     """How many frames a tube has when it is coded."""
     overlap: float
     """How many tubes of a round's grid pass each patch."""
-    peak_factor: float
-    """Multiplies `Preset.peak_curvature` for joint frames."""
     rounds: tuple[TubeRound, TubeRound, TubeRound]
     """For the first of a recipe's rounds, for those between or an only one, and for the last."""
 
@@ -106,13 +104,13 @@ class TubeRecipe(NamedTuple):
 
 
 # fmt: off
-#   TubeRecipe(least_gain, most_change, tube_length, overlap, peak_factor, (
+#   TubeRecipe(least_gain, most_change, tube_length, overlap, (
 #       TubeRound(patch, step, match, feedback, ridge, project, tube_length, mean_ridge), ...))
-_SLICES = TubeRecipe(0.5, 0.5, 4, 1.3, 6, (
+_SLICES = TubeRecipe(0.5, 0.5, 4, 1.3, (
     TubeRound(5, 5, 0.5, 1.45, 1.15, True,  3, None),
     TubeRound(4, 4, 0.0, 0.60, 0.80, False, 3, 0.0),
     TubeRound(4, 4, 0.0, 0.00, 0.20, False, 4, None)))
-_REPEATS = TubeRecipe(0.04, 0.15, 8, 1.5, 1, (
+_REPEATS = TubeRecipe(0.04, 0.15, 8, 1.5, (
     TubeRound(6, 6, 0.5, 1.50, 0.80, True,  8, 0.4),
     TubeRound(4, 4, 0.0, 0.70, 1.00, False, 8, 0.4),
     TubeRound(5, 5, 0.0, 0.10, 0.25, False, 8, 0.4)))
@@ -139,16 +137,14 @@ class Preset:
     """The most atoms that OMP gives one patch."""
     fidelity: float = 0.0
     """When coded patches are averaged, the noisy pixel weighs this much, divided by the noise level."""
-    detail: float = 0.0
+    detail: float = 1.0
     """The share of the detail step's correction that is made. 0 leaves the step out."""
     corrects_bias: bool = True
-    """Whether to end by correcting biases, such as the flux that averaging takes from small peaks."""
+    """Whether to end by correcting biases, such as the brightness that clipping shifts."""
     unexplained: float = 2.0
     """A patch stays as it is if `max_atoms` leave more than this many times its noise's energy."""
     flat_group: float = 0.5
     """A group becomes its mean where the estimate's has less energy than this share of the ridge."""
-    peak_curvature: float = 0.015
-    """The mean squared curvature, in noise variances, at which half of the removed mean goes back."""
     darkening_from: float = 4.0
     """From this noise level on, the shift in brightness that noise left in a developed photo is undone."""
 
@@ -175,7 +171,6 @@ class Preset:
         )
         _require(self.update in get_args(Update), f"update must be one of {get_args(Update)}")
         _require(0 <= self.detail <= 1, "detail must be from 0 to 1")
-        _require(self.peak_curvature > 0, "peak_curvature must be above 0")
         self._check_recipes()
         self._check_tubes()
 
@@ -204,7 +199,7 @@ class Preset:
     def _check_tubes(self) -> None:
         for tubes in self.slices, self.repeats:
             _require(
-                min(tubes[:5]) > 0 and len(tubes.rounds) == 3, "tubes need 3 rounds, and numbers above 0"
+                min(tubes[:4]) > 0 and len(tubes.rounds) == 3, "tubes need 3 rounds, and numbers above 0"
             )
             _require(
                 all(2 <= part.tube_length <= MAX_TUBE_FRAMES for part in (tubes, *tubes.rounds)),
@@ -255,7 +250,7 @@ PRESETS: Mapping[str, Preset] = MappingProxyType({
         Recipe("color",  ANY, 7, 3, 0.92, 7, 1, (
             Round( 8, 16, 16, 6,  0.42,  0.19, 0.46),)),
         Recipe("grain",  ANY, 7, 3, 1.04, 2, 2, (
-            Round( 8, 16,  8, 7,  2.50,  0.10, 0.70),), 0.22, 1.1, 0.8),
+            Round( 8, 16,  8, 7,  2.50,  0.10, 0.70),), 0.22, 1.0, 0.8),
         Recipe("camera", ANY, 7, 6, 0.64, 5, 2, (
             Round( 8, 16,  8, 8,  1.50,  0.30, 1.00),), 0.8, 1.0, 1.2),
     )),
@@ -278,10 +273,10 @@ PRESETS: Mapping[str, Preset] = MappingProxyType({
             Round( 6, 32, 16, 6, -0.42, -0.03, 0.28)), 0.1, 0.9),
         Recipe("grain",  ANY, 7, 2, 1.04, 2, 3, (
             Round( 8, 16, 16, 8,  2.50,  0.11, 0.70),
-            Round( 7, 16,  8, 7,  2.40,  0.02, 0.14)), 0.22, 1.1, 0.8),
-        Recipe("camera", ANY, 7, 6, 0.64, 5, 3, (
-            Round( 8, 16, 16, 8,  1.40,  1.20, 1.40, luma_only=True),
-            Round(12, 16,  8, 12, 1.50,  0.30, 0.40)), 1.0, 1.05, 1.2),
+            Round( 7, 16,  8, 7,  2.40,  0.02, 0.14)), 0.22, 1.0, 0.8),
+        Recipe("camera", ANY, 7, 6, 0.50, 5, 3, (
+            Round( 8, 16, 16, 8,  1.40,  1.20, 1.40),
+            Round(12, 16,  8, 12, 1.50,  0.30, 0.40)), 1.0, 1.05, 1.3),
     )),
     "best": Preset(iterations=15, training_patches=30_000, inertia=2, recipes=(
         Recipe("grey",   ANY, 7, 2, 1.05, 6, 2, (
@@ -304,7 +299,7 @@ PRESETS: Mapping[str, Preset] = MappingProxyType({
             Round( 7, 32, 16, 3, -0.57, -0.01, 0.18))),
         Recipe("grain",  ANY, 7, 1, 1.04, 2, 3, (
             Round( 8, 16, 24, 4,  2.50,  0.11, 0.70),
-            Round( 7, 16, 16, 3,  2.40,  0.02, 0.14)), 0.22, 1.1, 0.8),
+            Round( 7, 16, 16, 3,  2.40,  0.02, 0.14)), 0.22, 1.0, 0.8),
         Recipe("camera", ANY, 7, 2, 0.80, 5, 3, (
             Round( 8, 16, 32, 4,  2.00,  0.97, 1.50),
             Round( 6, 16, 24, 3,  3.00, -0.04, 0.61),

@@ -18,7 +18,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from training import Fields, draw, fit_parser, simulate, train
 
-from denoise._kernels.gains import COEFFICIENTS, GAIN_PER_SCORE, LARGEST_TAKEN, block_waves
+from denoise._kernels.gains import COEFFICIENTS, GAIN_PER_SCORE, LARGEST_TAKEN, Trust, block_waves
 from denoise.image.color import PlaneKind
 from denoise.noise.cells import CELL
 from denoise.steps import detail_network
@@ -198,7 +198,10 @@ def check_the_package_agrees(network: Network, example: Fields) -> None:
     cells, margin = np.array(example[3]), ours.margin
     with torch.no_grad():
         wanted = network.eval()(Mistake(*(each[:, None] for each in (removed, estimate, missing, cells))))[0]
-    found = ours(removed, estimate, cells, 1) - estimate[:, margin:-margin, margin:-margin]
+    found = (
+        ours(removed, estimate, cells, Trust(np.ones(len(removed)), 0))
+        - estimate[:, margin:-margin, margin:-margin]
+    )
     np.testing.assert_allclose(
         found,
         wanted[:, margin - half : half - margin, margin - half : half - margin],

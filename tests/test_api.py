@@ -66,7 +66,9 @@ def test_a_grey_picture_stored_as_rgb_is_denoised_and_keeps_its_tint(kind, tint)
 
 @pytest.mark.parametrize("faint", [0, 0.5])
 def test_an_rgb_image_with_an_idle_channel_is_taken_as_stains(faint):
-    image = np.dstack([NOISY, with_noise(CLEAN[::-1], 8), with_noise(np.zeros_like(NOISY), faint)])
+    image = np.dstack(
+        [NOISY, with_noise(CLEAN[::-1], 8, seed=1), with_noise(np.zeros_like(NOISY), faint, seed=2)]
+    )
     with warnings.catch_warnings(action="error"):
         result = denoise(image)
     assert np.array_equal(result[..., 0], denoise(NOISY))

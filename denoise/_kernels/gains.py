@@ -4,7 +4,7 @@ With `step` pixels between blocks, a block's side is 2 × `step`, and the first 
 """
 
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -36,6 +36,13 @@ GAIN_PER_SCORE = 0.1
 """A gain is its score times this, clipped to the range from 0 to 1."""
 LARGEST_TAKEN = 4
 """No more than this many standard deviations of the noise are taken from a coefficient, so edges are safe."""
+
+
+class Trust(NamedTuple):
+    shares: np.ndarray
+    """For each plane, the share of its correction that is made."""
+    least_gain: float
+    """Nothing is given back up to this gain. The gains above it are stretched to run from 0 to 1."""
 
 
 @cache
@@ -134,9 +141,9 @@ def _describe(features: np.ndarray, removed: np.ndarray, estimate: np.ndarray, l
 
 def add_corrections(
     planes: np.ndarray, step: int, scores: FlatPlanes, removed: FlatPlanes, estimate: FlatPlanes,
-    sigmas: np.ndarray, share: float, rim: int,
+    sigmas: np.ndarray, trust: Trust, rim: int,
 ) -> None:  # fmt: skip
-    """Add to `planes` a share of what the gains give back of `removed`, less what they take from `estimate`.
+    """Add to `planes` what the gains give back of `removed`, less what they take from `estimate`.
 
     Each coefficient has two `scores`, one for each of its gains. The blocks reach `rim` steps
     beyond the planes' cells on each side, and the scores start in the middle of the coefficients.
@@ -145,18 +152,20 @@ def add_corrections(
     scratch = zeros((WAVES, span)), zeros((step, span)), zeros((WAVES, span * step))
     _correct(
         planes, block_waves(step)[1], scores.values, removed.values, estimate.values,
-        with_room(sigmas, sigmas.size + LANES), np.float32(share), rim - 1, inset, *scratch,
+        with_room(sigmas, sigmas.size + LANES), np.float32(trust.shares), np.float32(trust.least_gain),
+        rim - 1, inset, *scratch,
     )  # fmt: skip
 
 
 @kernel
 def _correct(
     planes: np.ndarray, waves: np.ndarray, scores: np.ndarray, removed: np.ndarray, estimate: np.ndarray,
-    sigmas: np.ndarray, share: float, skipped: int, inset: int,
+    sigmas: np.ndarray, shares: np.ndarray, least_gain: float, skipped: int, inset: int,
     changes: np.ndarray, phases: np.ndarray, lines: np.ndarray,
 ) -> None:  # fmt: skip
     (count, rows, width), (step, span), (_, height, stride) = sigmas.shape, phases.shape, planes.shape
     side, blocks, length = 2 * step, stride // step + 2, lines.shape[1]
+    least, stretch = splat(least_gain), splat(np.float32(1 / (1 - least_gain)))
     for plane in range(count):
         for row in range(height // step + 2):
             scored = (skipped + row) * width + skipped
@@ -167,11 +176,11 @@ def _correct(
                     for block in range(0, blocks, LANES):
                         at = index * removed.shape[1] + own + block
                         given = _gain(load(scores, 2 * index * scores.shape[1] + scored + block))
-                        change = given * load(removed, at)
+                        change = stretch * maximum(given - least, zero(changes)) * load(removed, at)
                         if down or across:
                             taken = _gain(load(scores, (2 * index + 1) * scores.shape[1] + scored + block))
                             change -= taken * _limited(load(estimate, at))
-                        scale = splat(share) * load(sigmas, plane * rows * width + own + block)
+                        scale = spread(shares, plane) * load(sigmas, plane * rows * width + own + block)
                         store(changes, across * span + block, change * scale)
                 # A column gets the second half of one block, and the first half of the next.
                 for phase in range(step):

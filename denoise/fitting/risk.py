@@ -4,6 +4,7 @@ Stein's unbiased risk estimate (SURE) is the distance of a result from the noisy
 that the result follows. That is found by adding a little more noise of the same kind, and denoising again.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -22,8 +23,9 @@ from denoise.series.local import LONGEST_SERIES
 _SIDE, _VALUES = 48, 2**21
 _MOST_PLANES, _MOST_SHARE = 8, 0.25
 """Limits on windows times slices, and on their share of the image: each costs all candidates two runs."""
-_SCORED_FRAMES = 8
-"""Denoisers that look only a few frames ahead are run on this many, and all are scored on those."""
+_SCORED_PLANES, _FEWEST_SCORED = 36, 8
+"""Denoisers that look only a few frames ahead are run on this many planes and frames, and all are
+scored there."""
 _NUDGE = 0.25
 """The added noise, in units of the image's own."""
 
@@ -63,8 +65,9 @@ class Trial(NamedTuple):
         nudged.values[:, :, :, channel] += stabiliser.backward(even + _NUDGE * nudge) - stabiliser.backward(
             even
         )
-        first = (values.shape[2] - _SCORED_FRAMES) // 2
-        scored = np.s_[:, :, first : first + _SCORED_FRAMES]
+        count = max(_SCORED_PLANES // math.prod(values.shape[:2]), _FEWEST_SCORED)
+        first = max(values.shape[2] - count, 0) // 2
+        scored = np.s_[:, :, first : first + count]
         # Errors are weighed as in the steps' units. They stay linear, or a right mean would count as wrong.
         slopes = np.ones(values.shape)[scored]
         if stabiliser.curve:

@@ -103,10 +103,6 @@ class JointFrames(Frames):
         counts = map(self._frames_averaged, range(len(noisy)))
         return list(map(DenoisedFrame, noisy, estimates, self.noise_cells, references, counts))[self.written]
 
-    @property
-    def peak_curvature(self) -> float:
-        return super().peak_curvature * self.settings.recipe.peak_factor
-
     def restore_flicker(self, frame: DenoisedFrame) -> Stage:
         if not self.settings.shrinks_flicker:
             return frame.estimate

@@ -45,6 +45,9 @@ class ValueStatistics(NamedTuple):
     """The least deviation that is worth telling from none."""
     quantiles: np.ndarray
     """Of the cells' brightness, evenly spaced from the darkest to the brightest."""
+    is_toned: bool = False
+    """A toned picture is described as the grey one that it is, or its coloured grain would pass
+    for texture."""
 
     @classmethod
     def of(cls, planes: np.ndarray, valid: np.ndarray, ends: tuple[float, float] | None) -> "ValueStatistics":
@@ -74,6 +77,8 @@ def describe(
     energy at middle frequencies, and its tone, from 0 in the darkest cells to 1 in the brightest.
     """
     planes, inner = planes[:3], np.s_[..., RIM:-RIM, RIM:-RIM]  # A mosaic's second green is left out.
+    if value_statistics.is_toned:
+        planes = planes.mean(axis=0, keepdims=True).repeat(3, axis=0)
     cells, opponent = as_cells(planes[inner], step), to_opponent(planes)
     grid = tuple(side // CELL // step for side in valid[inner].shape)
     floor, span = (

@@ -9,6 +9,11 @@ from denoise.image.color import PlaneKind
 from denoise.noise.blanks import Blank, find_blanks
 from denoise.noise.cells import CELL, as_cells
 
+_WILD = 1e6
+"""A value this many times the contrast from the centre is a fill value, and not part of the picture."""
+_OFF_THE_LINE = 1e-4
+"""Rounding to 8 bits moves colours off a line by less than this share of their variance."""
+
 
 @dataclass(frozen=True, eq=False)
 class Sample:
@@ -109,6 +114,18 @@ class Sample:
         return bool((values == values[:, :1]).all())
 
     @cached_property
+    def is_toned(self) -> bool:
+        """Whether it is a grey picture in one tint, such as sepia: its colours lie on a line that is
+        not grey."""
+        if self.kind is not PlaneKind.RGB or not self.contrast or self.valid[:, ::5, ::5].sum() < CELL**2:
+            return False
+        colours = self.planes[:, :, ::5, ::5][:, self.valid[:, ::5, ::5]] / np.float64(self.contrast)
+        colours = (colours - colours.mean(axis=1, keepdims=True)).clip(-_WILD, _WILD)
+        energies, axes = np.linalg.eigh(np.einsum("ai,bi->ab", colours, colours))
+        tint = np.abs(axes[:, 2])
+        return bool(energies[1] < _OFF_THE_LINE * energies[2] and 0.2 < tint.min() / tint.max() < 0.95)
+
+    @cached_property
     def span(self) -> float:
         """From black to white, or else the picture's own range, which noise and stray pixels do not widen."""
         if self.ends:
@@ -121,6 +138,7 @@ class Sample:
         blocks = self.planes[inner].reshape(channels, *shape)[:, :, ::3, :, ::3].transpose(0, 1, 2, 4, 3, 5)
         whole = self.valid[inner].reshape(shape)[:, ::3, :, ::3].all(axis=(2, 4))
         means = blocks[:, whole].mean(axis=(-2, -1), dtype=np.float64)
+        means = means[np.abs(means - self.centre) <= _WILD * self.contrast]
         return float(np.ptp(np.quantile(means, [0.002, 0.998]))) if means.size else 0.0
 
 

@@ -38,7 +38,7 @@ class CellStatistics:
             planes[:, window] = holes.fill(planes[:, window], valid[window])
         planes, valid = _stacked(planes), _stacked(valid[None])[0]
         ends = sample.ends and tuple(stabiliser.forward(np.array(sample.ends, float)))
-        self.value_statistics = ValueStatistics.of(planes, valid, ends)
+        self.value_statistics = ValueStatistics.of(planes, valid, ends)._replace(is_toned=sample.is_toned)
 
         # The places of the sample's own cells among those of the stacked planes.
         windows, rows, columns = sample.valid.shape

@@ -16,7 +16,6 @@ from denoise.noise.map import NoiseMap
 from denoise.noise.model import UNCLIPPED
 from denoise.noise.sample import Sample
 from denoise.noise.stabiliser import Stabiliser
-from denoise.steps.flux import restore_flux
 from denoise.steps.frames import DenoisedFrame, Frames
 from denoise.steps.scales import variance_scale_at
 from denoise.steps.tuning import Tuning
@@ -32,7 +31,6 @@ class Biases:
     """Which corrections an image needs."""
 
     stabiliser: Stabiliser
-    flattens_peaks: bool
     is_skewed: bool
     photo_range: tuple[float, float] | None
     """Black and white, if this is a developed photo with noise enough to have shifted its brightness."""
@@ -44,7 +42,6 @@ class Biases:
         is_darkened = corrects and noise.developed and tuning.level >= tuning.preset.darkening_from
         return cls(
             noise_map.units.stabiliser,
-            flattens_peaks=corrects and noise.is_white,
             is_skewed=corrects and noise_map.may_be_skewed,
             photo_range=sample.photo_range if is_darkened and not is_rician else None,
             clipped=UNCLIPPED if is_rician else noise.clipped,
@@ -52,16 +49,14 @@ class Biases:
 
 
 def correct_biases(frames: Frames, frame: DenoisedFrame, biases: Biases) -> Stage:
-    estimate, variance_scale = frame.estimate, variance_scale_at(frame.noise_cells, frame.noisy.bounds, 0)
-    if biases.flattens_peaks:
-        halfway = frames.peak_curvature * frames.tuning.variances(0)[0]
-        estimate = restore_flux(frame.bias_reference, estimate, variance_scale, halfway)
+    estimate = frame.estimate
     if biases.is_skewed:
         estimate = restore_mean(frame.bias_reference, estimate)
     estimate = frames.restore_flicker(frame._replace(estimate=estimate))
     if biases.photo_range:
         estimate = undo_darkening(frame.noisy, estimate, biases.stabiliser, biases.photo_range)
     if biases.clipped != UNCLIPPED:
+        variance_scale = variance_scale_at(frame.noise_cells, frame.noisy.bounds, 0)
         estimate = undo_clipping(estimate, variance_scale, biases.stabiliser, biases.clipped)
     return estimate
 

@@ -7,9 +7,13 @@ it can weigh what is in the image but has nothing to draw with.
 """
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
+from denoise._kernels.filters import correlate
+from denoise._kernels.gains import Trust
+from denoise.execute.cells import cell_means, from_cells, to_cells
 from denoise.execute.stages import Stage
 from denoise.image.color import PlaneKind
 from denoise.image.region import Region
@@ -19,8 +23,16 @@ from denoise.steps.detail_network import network_for
 from denoise.steps.frames import DenoisedFrame
 from denoise.steps.tuning import Tuning
 
-_TILE = 256, 512
-"""Taller than other stages' tiles, since this one's margin is wide."""
+_TILE = 256, 256
+"""Squarer than other stages' tiles, since this one's margin is wide."""
+_NARROWEST = 16
+"""A narrower image is mirrored within one block, and its repeated noise would look like detail."""
+_LEAST_GAIN = 0.18
+"""Noise from a camera or from few photons has heavy tails, which the small gains would give back."""
+_BUSY, _MOST_KEPT = (0.15, 0.75), 0.6
+"""Where the gains give back this range of shares, from none to this share of the noisy image is kept."""
+_FAINT = 6, 12
+"""That fades out between these noise levels. Texture is only mistaken for noise that is faint."""
 _LEAST_CHROMA = 0.05
 """Chroma's noise counts as at least this share of luma's. A grey picture in RGB has none at all."""
 _LEVELS = 0.1, 100
@@ -28,23 +40,55 @@ _LEVELS = 0.1, 100
 
 
 def restore_detail(frame: DenoisedFrame, tuning: Tuning) -> Stage:
-    if not tuning.preset.detail:
+    if not tuning.preset.detail or min(frame.noisy.bounds.shape) < _NARROWEST:
         return frame.estimate
-    network = network_for(tuning.kind)
+    network, trust = network_for(tuning.kind), _trust(tuning)
+    frame = frame._replace(estimate=replace(frame.estimate, kept=True))
 
     def correct(region: Region, noisy: np.ndarray, estimate: np.ndarray, cells: np.ndarray) -> np.ndarray:
         noisy -= estimate
-        return network(noisy, estimate, cells, tuning.preset.detail)[:, *region.inside(region.aligned(CELL))]
+        return network(noisy, estimate, cells, trust)[:, *region.inside(region.aligned(CELL))]
 
     inputs = frame.noisy, frame.estimate, replace(noise_conditions(frame, tuning), cell=CELL)
-    return Stage(
-        frame.noisy.bounds,
-        correct,
-        inputs,
-        network.margin,
-        rescale=lambda region: region.aligned(CELL),
-        tile=_TILE,
-    )
+    aligned = partial(Region.aligned, side=CELL)
+    restored = Stage(frame.noisy.bounds, correct, inputs, network.margin, rescale=aligned, tile=_TILE)
+    is_photo = tuning.kind is PlaneKind.RGB and not tuning.noise.is_white
+    most = is_photo * float(np.interp(tuning.level, _FAINT, (_MOST_KEPT, 0)))
+    return _spare_busy_areas(frame, restored, most * trust.shares) if most else restored
+
+
+def _spare_busy_areas(frame: DenoisedFrame, restored: Stage, most_kept: np.ndarray) -> Stage:
+    """Move towards the noisy image where most of what was removed proved to be detail.
+
+    There the estimator took texture for noise, and the gains cannot undo all that the filters then did.
+    """
+
+    def moments(noisy: np.ndarray, before: np.ndarray, after: np.ndarray) -> np.ndarray:
+        removed = noisy - before
+        return cell_means(np.concatenate([after - before, removed]) * removed, CELL)
+
+    def share_kept(region: Region, cells: np.ndarray) -> np.ndarray:
+        given, removed = correlate(cells, np.full((3, 3), 1 / 9))
+        return np.interp(given / (removed + 1e-6), _BUSY, (0, 1))[None].astype(np.float32)
+
+    def mix(region: Region, planes: np.ndarray, noisy: np.ndarray, kept: np.ndarray) -> np.ndarray:
+        noisy -= planes
+        noisy *= kept * shares
+        planes += noisy
+        return planes
+
+    shares = most_kept.astype(np.float32)[:, None, None]
+    lumas = tuple(each.part(slice(1)) for each in (frame.noisy, frame.estimate, restored))
+    cells = to_cells(moments, lumas, CELL)
+    kept = from_cells(Stage(cells.bounds, share_kept, (cells,), margin=1, kept=False), restored.bounds, CELL)
+    return Stage(restored.bounds, mix, (restored, frame.noisy, kept), kept=False)
+
+
+def _trust(tuning: Tuning) -> Trust:
+    """The network knows only the lowest strength. A channel with a higher one gets less of its correction."""
+    noise, strengths = tuning.noise, tuning.strengths.clip(min=1)
+    has_tails = noise.developed or noise.curve is not None
+    return Trust(tuning.preset.detail * (strengths.min() / strengths) ** 2, _LEAST_GAIN * has_tails)
 
 
 def noise_conditions(frame: DenoisedFrame, tuning: Tuning) -> Stage:
@@ -56,7 +100,7 @@ def noise_conditions(frame: DenoisedFrame, tuning: Tuning) -> Stage:
             for scale in range(MAP_SCALES)
         ]
     )
-    sigmas = sigmas / noise.sigma * strengths
+    sigmas = sigmas / noise.sigma * strengths.min()
     chroma = np.sqrt((sigmas[:, 1:] ** 2).mean(axis=1)) if tuning.kind is not PlaneKind.GREY else sigmas[:, 0]
     typical = np.column_stack([sigmas[:, 0], chroma]).astype(np.float32).reshape(-1, 1, 1)
     constants = np.array([noise.is_white, noise.developed, _thoroughness(tuning)], np.float32)[:, None, None]

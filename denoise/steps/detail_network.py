@@ -12,7 +12,13 @@ from typing import NamedTuple
 import numpy as np
 
 from denoise._kernels.convolution import FlatPlanes, Layer, doubled
-from denoise._kernels.gains import COEFFICIENTS, add_corrections, block_coefficients, describe_coefficients
+from denoise._kernels.gains import (
+    COEFFICIENTS,
+    Trust,
+    add_corrections,
+    block_coefficients,
+    describe_coefficients,
+)
 from denoise.image.color import PlaneKind
 from denoise.noise.cells import CELL
 
@@ -87,7 +93,7 @@ class Network:
         self.margin = self._levels[-1].outer_rim * CELL + CELL // 2
 
     def __call__(
-        self, removed: np.ndarray, estimate: np.ndarray, cells: np.ndarray, share: float
+        self, removed: np.ndarray, estimate: np.ndarray, cells: np.ndarray, trust: Trust
     ) -> np.ndarray:
         """The corrected estimate. The planes cover whole cells and a `margin`, which the result lacks."""
         result = estimate[:, self.margin : -self.margin, self.margin : -self.margin].copy()
@@ -102,7 +108,7 @@ class Network:
             del features, above
             for first, second in level.blocks:
                 state = second(first(state, rectified=True), plus=state)
-            add_corrections(result, STEPS[index], level.score(state), lost, kept, sigmas, share, level.rim)
+            add_corrections(result, STEPS[index], level.score(state), lost, kept, sigmas, trust, level.rim)
             handed, rim_above = level.hand_down and level.hand_down(state), level.rim
         return result
 

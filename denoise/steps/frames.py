@@ -114,11 +114,6 @@ class Frames(ABC):
     def split(self, estimate: Stage) -> list[DenoisedFrame]:
         """The frames that are to be written, each with its part of the finished `estimate`."""
 
-    @property
-    def peak_curvature(self) -> float:
-        """`Preset.peak_curvature` for these frames."""
-        return self.tuning.preset.peak_curvature
-
     def restore_flicker(self, frame: DenoisedFrame) -> Stage:
         """The frame's estimate, with any brightness of its own that other frames averaged away."""
         return frame.estimate

@@ -43,8 +43,14 @@ class Tuning:
 
     def for_coarse_noise(self, gain: float) -> "Tuning":
         """For prewhitened noise whose lowest frequencies have this gain. What is left of them grows by it."""
-        scales = min(self.recipe.scales + int(math.log2(max(gain, 1))), MAX_SCALES)
-        return replace(self, recipe=self.recipe._replace(scales=scales)) if self.recipe.rounds else self
+        halvings = int(math.log2(max(gain, 1)))
+        if not halvings or not self.recipe.rounds:
+            return self
+        recipe = self.recipe._replace(scales=min(self.recipe.scales + halvings, MAX_SCALES))
+        # Blotches much wider than the detail step's blocks would pass for picture, and be given back.
+        return replace(
+            self, recipe=recipe, preset=replace(self.preset, detail=0) if halvings > 2 else self.preset
+        )
 
     @property
     def channels(self) -> int:

@@ -36,7 +36,7 @@ def with_no_slack(array, end, with_room=buffers.with_room):
     return copy
 
 
-buffers._allocate = lambda size, dtype: guarded(size, dtype, SHORTFALL)
+buffers._allocate = lambda size, dtype, create: guarded(size, dtype, SHORTFALL)
 buffers.with_room = with_no_slack
 
 from denoise import KSVD, PRESETS, denoise, sparse_encode  # noqa: E402

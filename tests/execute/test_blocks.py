@@ -45,7 +45,7 @@ def assert_same_in_blocks(image, chunks, mask=None, **options):
 
 @pytest.mark.parametrize("preset", ["paper", "fast", "balanced", "best"])
 def test_blocks_have_no_seams(preset):
-    image = noisy(scene(24, 900, 1).astype(np.float32))
+    image = noisy(scene(24, 1200, 1).astype(np.float32))
     assert_same_in_blocks(image, (7, 131), preset=preset, sigma=15)
 
 
@@ -61,10 +61,10 @@ def test_blocks_have_no_seams_at_the_coarser_scales_of_camera_noise():
 
 @pytest.mark.parametrize("lazy_mask", [False, True])
 def test_holes_across_the_corner_of_four_blocks_are_filled_alike(lazy_mask):
-    image = noisy(scene(420, 420, 1).astype(np.float32))
-    image[100:220, 205:212] = np.nan
+    image = noisy(scene(560, 560, 1).astype(np.float32))
+    image[170:290, 275:282] = np.nan
     mask = np.ones(image.shape, bool)
-    mask[130:215, 120:200] = False
+    mask[200:285, 190:270] = False
     result = assert_same_in_blocks(image, 97, da.from_array(mask, 60) if lazy_mask else mask, **FAST)
     assert min(result.numblocks) > 1
 

@@ -73,9 +73,9 @@ def test_the_network_is_its_formula():
 
     logs, traits, _ = network.run(described(PLANES)[None])
     np.testing.assert_allclose(
-        np.exp(logs[0]).reshape(8, 12, -1), np.exp(level + 2 * answer[..., :-4]), rtol=1e-3
+        np.exp(logs[0]).reshape(8, 12, -1), np.exp(level + 2 * answer[..., : -len(network.TRAITS)]), rtol=1e-3
     )
-    np.testing.assert_allclose(traits[0], expit(answer[..., -4:]), atol=1e-3)
+    np.testing.assert_allclose(traits[0], expit(answer[..., -len(network.TRAITS) :]), atol=1e-3)
 
 
 def test_with_a_context_reading_is_local():

@@ -59,7 +59,7 @@ def test_edits_take_effect(tmp_path, encoding):
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        ('"version": 1', '"version": 2', "version 2.*upgrade"),
+        ('"version": 1', '"version": 3', "version 3.*upgrade"),
         ('"version": 1,', "", 'lacks "version"'),
         ('"scale": 1', '"scael": 2', 'unknown key "scael"'),
         ('"scale": 1', '"scale": 2, "scale": 1', "given twice"),
