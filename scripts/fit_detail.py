@@ -199,7 +199,7 @@ def check_the_package_agrees(network: Network, example: Fields) -> None:
     with torch.no_grad():
         wanted = network.eval()(Mistake(*(each[:, None] for each in (removed, estimate, missing, cells))))[0]
     found = (
-        ours(removed, estimate, cells, Trust(np.ones(len(removed)), 0))
+        ours(removed, estimate, cells, Trust(np.ones(len(removed)), 0, 1))
         - estimate[:, margin:-margin, margin:-margin]
     )
     np.testing.assert_allclose(

@@ -43,6 +43,8 @@ class Trust(NamedTuple):
     """For each plane, the share of its correction that is made."""
     least_gain: float
     """Nothing is given back up to this gain. The gains above it are stretched to run from 0 to 1."""
+    taking: float
+    """A factor on the gains that take from the estimate."""
 
 
 @cache
@@ -150,9 +152,14 @@ def add_corrections(
     """
     span, inset = padded(removed.width + LANES + 1), (removed.rows - scores.rows) // 2
     scratch = zeros((WAVES, span)), zeros((step, span)), zeros((WAVES, span * step))
+    shares, least_gain, taking = (
+        trust.shares.astype(np.float32),
+        np.float32(trust.least_gain),
+        np.float32(trust.taking),
+    )
     _correct(
         planes, block_waves(step)[1], scores.values, removed.values, estimate.values,
-        with_room(sigmas, sigmas.size + LANES), np.float32(trust.shares), np.float32(trust.least_gain),
+        with_room(sigmas, sigmas.size + LANES), shares, least_gain, taking,
         rim - 1, inset, *scratch,
     )  # fmt: skip
 
@@ -160,7 +167,7 @@ def add_corrections(
 @kernel
 def _correct(
     planes: np.ndarray, waves: np.ndarray, scores: np.ndarray, removed: np.ndarray, estimate: np.ndarray,
-    sigmas: np.ndarray, shares: np.ndarray, least_gain: float, skipped: int, inset: int,
+    sigmas: np.ndarray, shares: np.ndarray, least_gain: float, taking: float, skipped: int, inset: int,
     changes: np.ndarray, phases: np.ndarray, lines: np.ndarray,
 ) -> None:  # fmt: skip
     (count, rows, width), (step, span), (_, height, stride) = sigmas.shape, phases.shape, planes.shape
@@ -179,7 +186,7 @@ def _correct(
                         change = stretch * maximum(given - least, zero(changes)) * load(removed, at)
                         if down or across:
                             taken = _gain(load(scores, (2 * index + 1) * scores.shape[1] + scored + block))
-                            change -= taken * _limited(load(estimate, at))
+                            change -= splat(taking) * taken * _limited(load(estimate, at))
                         scale = spread(shares, plane) * load(sigmas, plane * rows * width + own + block)
                         store(changes, across * span + block, change * scale)
                 # A column gets the second half of one block, and the first half of the next.

@@ -28,7 +28,11 @@ _TILE = 256, 256
 _NARROWEST = 16
 """A narrower image is mirrored within one block, and its repeated noise would look like detail."""
 _LEAST_GAIN = 0.18
-"""Noise from a camera or from few photons has heavy tails, which the small gains would give back."""
+"""Noise from a camera, an amplifier or few photons has heavy tails, which small gains would give back."""
+_FEW_PHOTONS = 90
+"""The noise level of about four photons at white."""
+_TAKING = 0.7
+"""With other noise than even white, the full gains would take faint texture from the estimate too."""
 _BUSY, _MOST_KEPT = (0.15, 0.75), 0.6
 """Where the gains give back this range of shares, from none to this share of the noisy image is kept."""
 _FAINT = 6, 12
@@ -42,7 +46,7 @@ _LEVELS = 0.1, 100
 def restore_detail(frame: DenoisedFrame, tuning: Tuning) -> Stage:
     if not tuning.preset.detail or min(frame.noisy.bounds.shape) < _NARROWEST:
         return frame.estimate
-    network, trust = network_for(tuning.kind), _trust(tuning)
+    network, trust = network_for(tuning.kind), _trust(frame, tuning)
     frame = frame._replace(estimate=replace(frame.estimate, kept=True))
 
     def correct(region: Region, noisy: np.ndarray, estimate: np.ndarray, cells: np.ndarray) -> np.ndarray:
@@ -84,11 +88,16 @@ def _spare_busy_areas(frame: DenoisedFrame, restored: Stage, most_kept: np.ndarr
     return Stage(restored.bounds, mix, (restored, frame.noisy, kept), kept=False)
 
 
-def _trust(tuning: Tuning) -> Trust:
-    """The network knows only the lowest strength. A channel with a higher one gets less of its correction."""
+def _trust(frame: DenoisedFrame, tuning: Tuning) -> Trust:
+    """The network is trusted fully with even white noise, which the simulator gets exactly right."""
     noise, strengths = tuning.noise, tuning.strengths.clip(min=1)
-    has_tails = noise.developed or noise.curve is not None
-    return Trust(tuning.preset.detail * (strengths.min() / strengths) ** 2, _LEAST_GAIN * has_tails)
+    # It is told the lowest strength. A channel with a higher one gets less of its correction.
+    shares = tuning.preset.detail * (strengths.min() / strengths) ** 2
+    has_few_photons = noise.curve is not None and tuning.level > _FEW_PHOTONS
+    has_tails = noise.developed or has_few_photons or (tuning.kind is PlaneKind.GREY and not noise.is_white)
+    taking = 1 if noise.is_white and not noise.curve else _TAKING
+    # Joint frames have been given back their spots, which taking would dim again.
+    return Trust(shares, _LEAST_GAIN * has_tails, 0 if frame.frames_averaged else taking)
 
 
 def noise_conditions(frame: DenoisedFrame, tuning: Tuning) -> Stage:

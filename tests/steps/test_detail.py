@@ -17,8 +17,8 @@ from denoise.steps.detail_network import SIGMA_PLANES, STEPS, Network, network_f
 from tests.scenes import COLOR, GREY, as_bytes, decibels, with_noise
 
 WITHOUT = replace(PRESETS["balanced"], detail=0)
-CONDITIONS, LEAST_GAIN = 10, 0.1
-WHOLE = Trust(np.ones(4), 0)
+CONDITIONS, LEAST_GAIN, TAKING = 10, 0.1, 0.8
+WHOLE = Trust(np.ones(4), 0, 1)
 kinds = pytest.mark.parametrize("kind", PlaneKind)
 
 
@@ -65,7 +65,7 @@ def slow_corrections(weights, removed, estimate, cells):
         scores = layer(f"{level}.score", state).reshape(channels, 16, 2, *state.shape[1:])
         gains = np.clip(scores / 10, 0, 1)
         given = (gains[:, :, 0] - LEAST_GAIN).clip(0) / (1 - LEAST_GAIN)
-        changes = sigmas * (given * lost - gains[:, :, 1] * kept / np.sqrt(1 + (kept / 4) ** 2))
+        changes = sigmas * (given * lost - TAKING * gains[:, :, 1] * kept / np.sqrt(1 + (kept / 4) ** 2))
         window = np.sin(np.pi * (np.arange(side) + 0.5) / side) ** 2
         for row, column in np.ndindex(state.shape[1:]):
             block = idctn(
@@ -91,7 +91,7 @@ def test_the_kernels_give_what_the_slow_network_gives(kind):
     weights |= {name: 10 * each for name, each in weights.items() if ".score." in name}
     network = Network(weights)
     inner = np.s_[:, network.margin : -network.margin, network.margin : -network.margin]
-    trust = Trust(np.linspace(0.5, 0.3, kind.value), LEAST_GAIN)
+    trust = Trust(np.linspace(0.4, 0.2, kind.value), LEAST_GAIN, TAKING)
     wanted = trust.shares[:, None, None] * slow_corrections(weights, removed, estimate, cells)[inner]
     assert wanted.std() > 0.05
     # The kernels' logarithms are rough.
@@ -122,8 +122,8 @@ def test_nothing_is_invented_in_an_empty_field():
 
 def test_fur_under_blotchy_noise_is_kept():
     clean = data.chelsea()[20:276, 100:356]
-    grain = gaussian_filter(np.random.default_rng(0).normal(size=clean.shape), (0.8, 0.8, 0.8))
-    noisy = as_bytes(clean + 5 * grain / grain.std())
+    grain = gaussian_filter(np.random.default_rng(0).normal(size=clean.shape), (0.6, 0.6, 0))
+    noisy = as_bytes(clean + 10 * grain / grain.std())
     result = denoise(noisy)
     assert decibels(clean, result) > max(
         decibels(clean, noisy) + 1, decibels(clean, denoise(noisy, preset=WITHOUT))
