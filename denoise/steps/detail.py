@@ -97,7 +97,7 @@ def _trust(frame: DenoisedFrame, tuning: Tuning) -> Trust:
     has_tails = noise.developed or has_few_photons or (tuning.kind is PlaneKind.GREY and not noise.is_white)
     taking = 1 if noise.is_white and not noise.curve else _TAKING
     # Joint frames have been given back their spots, which taking would dim again.
-    return Trust(shares, _LEAST_GAIN * has_tails, 0 if frame.frames_averaged else taking)
+    return Trust(shares, _LEAST_GAIN * has_tails, _TAKING / 2 if frame.frames_averaged else taking)
 
 
 def noise_conditions(frame: DenoisedFrame, tuning: Tuning) -> Stage:
@@ -115,7 +115,8 @@ def noise_conditions(frame: DenoisedFrame, tuning: Tuning) -> Stage:
     constants = np.array([noise.is_white, noise.developed, _thoroughness(tuning)], np.float32)[:, None, None]
 
     def compute(region: Region, variance_scale: np.ndarray, averaged: np.ndarray | None = None) -> np.ndarray:
-        local = typical * np.sqrt(variance_scale)
+        # Painted holes weaken only the finest scale of white noise, which the network would find odd.
+        local = typical * np.sqrt(variance_scale[[0, 1] * MAP_SCALES] if noise.is_white else variance_scale)
         np.maximum(local[1::2], _LEAST_CHROMA * local[::2], out=local[1::2])
         level = np.log((np.float32(tuning.level / strengths[0]) * local[:1]).clip(*_LEVELS) / 10) / 2
         shape = np.log(local[1:] / local[0]).clip(-3, 3)

@@ -45,7 +45,7 @@ def assert_same_in_blocks(image, chunks, mask=None, **options):
 
 @pytest.mark.parametrize("preset", ["paper", "fast", "balanced", "best"])
 def test_blocks_have_no_seams(preset):
-    image = noisy(scene(24, 1600, 1).astype(np.float32))
+    image = noisy(scene(24, 2200, 1).astype(np.float32))
     assert_same_in_blocks(image, (7, 131), preset=preset, sigma=15)
 
 
