@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from denoise._kernels.buffers import LANES, aligned_copy, with_room, zeros
-from denoise._kernels.compiling import kernel
+from denoise._kernels.buffers import LANES, empty, with_room
+from denoise._kernels.compiling import kernel, subroutine
 from denoise._kernels.simd import load, spread, store, zero
 
 _CACHED_RUN = 512
@@ -12,9 +12,9 @@ _CACHED_RUN = 512
 def correlate(planes: np.ndarray, taps: np.ndarray, row_step: int = 1) -> np.ndarray:
     """Slide the 2-D `taps` over each plane, wherever they fit whole."""
     (channels, height, width), (tall, wide) = planes.shape, taps.shape
-    result = zeros((channels, (height - tall) // row_step + 1, width - wide + 1))
+    result = empty((channels, (height - tall) // row_step + 1, width - wide + 1))
     planes = with_room(planes, planes.size + max(LANES - result.shape[2], 0))
-    _correlate(planes, aligned_copy(taps), row_step, result)
+    _correlate(planes, np.array(taps, np.float32, order="C"), row_step, result)
     return result
 
 
@@ -37,6 +37,39 @@ def _correlate(planes: np.ndarray, taps: np.ndarray, row_step: int, result: np.n
                     for x in range(wide):
                         value += spread(taps, y * wide + x) * load(planes, at + y * width + x)
                 store(result, (channel * rows + row) * columns + column, value)
+
+
+def enlarged(cells: np.ndarray, side: int) -> np.ndarray:
+    """Interpolate linearly between the centres of cells, to `side` pixels each, for all but a rim of
+    one cell."""
+    count, rows, columns = cells.shape
+    wider = np.empty((rows, (columns - 2) * side), np.float32)
+    result = np.empty((count, (rows - 2) * side, wider.shape[1]), np.float32)
+    _enlarge(np.require(cells, np.float32, ["C", "W"]), side, wider, result)
+    return result
+
+
+@kernel
+def _enlarge(cells: np.ndarray, side: int, wider: np.ndarray, result: np.ndarray) -> None:
+    for plane in range(len(cells)):
+        for phase in range(side):
+            skip, share = _between(phase, side)
+            for row in range(len(wider)):
+                source, target = cells[plane, row, skip:], wider[row, phase::side]
+                for i in range(len(target)):
+                    target[i] = source[i] + share * (source[i + 1] - source[i])
+        for row in range(result.shape[1]):
+            skip, share = _between(row % side, side)
+            upper, lower, line = wider[row // side + skip], wider[row // side + skip + 1], result[plane, row]
+            for i in range(len(line)):
+                line[i] = upper[i] + share * (lower[i] - upper[i])
+
+
+@subroutine
+def _between(phase: int, side: int) -> tuple[int, np.float32]:
+    """Whether a pixel lies past its cell's centre, and how far it is from one centre to the next."""
+    place = (phase + 0.5) / side + 0.5
+    return int(place), np.float32(place - int(place))
 
 
 def blend(first: np.ndarray, second: np.ndarray, share: float) -> np.ndarray:

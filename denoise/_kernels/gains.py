@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from denoise._kernels.buffers import LANES, aligned_copy, padded, with_room, zeros
+from denoise._kernels.buffers import LANES, aligned_copy, padded, scratch, with_room
 from denoise._kernels.compiling import kernel, subroutine
 from denoise._kernels.convolution import FlatPlanes
 from denoise._kernels.simd import (
@@ -65,9 +65,9 @@ def block_coefficients(planes: np.ndarray, corner: int, step: int, sigmas: np.nd
     result, span = FlatPlanes.empty(count * COEFFICIENTS, rows, width), padded(width + LANES + 1)
     last = (corner + (rows + 1) * step - 1) * planes.shape[2] + corner + padded((width + 1) * step)
     planes = with_room(planes, (count - 1) * planes[0].size + last)
-    scratch = zeros((WAVES, span * step)), zeros((step, span))
+    room = scratch((WAVES, span * step), (step, span))
     _analyse(
-        result.values, planes, corner, block_waves(step)[0], with_room(sigmas, sigmas.size + LANES), *scratch
+        result.values, planes, corner, block_waves(step)[0], with_room(sigmas, sigmas.size + LANES), *room
     )
     return result
 
@@ -151,7 +151,7 @@ def add_corrections(
     beyond the planes' cells on each side, and the scores start in the middle of the coefficients.
     """
     span, inset = padded(removed.width + LANES + 1), (removed.rows - scores.rows) // 2
-    scratch = zeros((WAVES, span)), zeros((step, span)), zeros((WAVES, span * step))
+    room = scratch((WAVES, span), (step, span), (WAVES, span * step))
     shares, least_gain, taking = (
         trust.shares.astype(np.float32),
         np.float32(trust.least_gain),
@@ -160,7 +160,7 @@ def add_corrections(
     _correct(
         planes, block_waves(step)[1], scores.values, removed.values, estimate.values,
         with_room(sigmas, sigmas.size + LANES), shares, least_gain, taking,
-        rim - 1, inset, *scratch,
+        rim - 1, inset, *room,
     )  # fmt: skip
 
 

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from denoise._kernels.filters import correlate
+from denoise._kernels.filters import correlate, enlarged
 from denoise.execute.stages import Stage
 from denoise.execute.tiles import TILE
 from denoise.image.region import Region
@@ -24,14 +24,9 @@ def to_cells(summarise: Callable[..., np.ndarray], sources: tuple[Stage, ...], s
 
 def from_cells(cells: Stage, bounds: Region, side: int) -> Stage:
     """Interpolate linearly between the centres of cells of `side` pixels."""
-    offsets = (np.arange(side) + 0.5) / side - 0.5
-    taps = (1 - np.abs(offsets[:, None] - [-1, 0, 1])).clip(0)
 
     def enlarge(region: Region, planes: np.ndarray) -> np.ndarray:
-        wider = np.stack([correlate(planes, each[None, :]) for each in taps], axis=3)
-        wider = wider.reshape(*planes.shape[:2], -1)
-        taller = np.stack([correlate(wider, each[:, None]) for each in taps], axis=2)
-        return taller.reshape(len(planes), -1, wider.shape[2])[:, *region.inside(region.aligned(side))]
+        return enlarged(planes, side)[:, *region.inside(region.aligned(side))]
 
     return Stage(
         bounds, enlarge, (cells,), margin=1, kept=False, rescale=partial(Region.coarser, factor=side)

@@ -192,6 +192,8 @@ def _assemble(
 
 def _extend(read: Reader, inner: Region, region: Region, wanted: slice) -> np.ndarray:
     given = read()[wanted]
+    if inner == region:
+        return np.ascontiguousarray(given)
     planes = np.empty((len(given), *region.shape), np.float32)
     planes[:, *inner.inside(region)] = given
     mirror(planes, region[:], inner[:])
