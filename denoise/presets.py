@@ -251,8 +251,8 @@ PRESETS: Mapping[str, Preset] = MappingProxyType({
             Round( 8, 16, 16, 6,  0.42,  0.19, 0.46),)),
         Recipe("grain",  ANY, 7, 3, 1.04, 2, 2, (
             Round( 8, 16,  8, 7,  2.50,  0.10, 0.70),), 0.22, 1.05, 0.78),
-        Recipe("camera", ANY, 7, 6, 0.64, 5, 2, (
-            Round( 8, 16,  8, 8,  1.50,  0.30, 1.00),), 0.8, 1.0, 1.2),
+        Recipe("camera", ANY, 7, 6, 0.50, 5, 2, (
+            Round( 8, 16, 16, 8,  1.50,  0.70, 1.60),), 1.0, 1.05, 1.3),
     )),
     "balanced": Preset(iterations=7, training_patches=8_000, inertia=2, learning_penalty=18, recipes=(
         Recipe("grey",    35, 7, 2, 1.07, 8, 1, (

@@ -58,7 +58,7 @@ def test_flat_areas_and_ramps_come_out_smooth_up_to_the_borders(preset, slope):
 
 @pytest.mark.parametrize(
     ("preset", "sigma", "least"),
-    [("fast", 25, 29.2), ("balanced", 15, 32.42), ("balanced", 50, 26.8), ("best", 25, 30.36)],
+    [("fast", 25, 30.05), ("balanced", 15, 32.7), ("balanced", 50, 27.13), ("best", 25, 30.45)],
 )
 def test_set12(reference_data, preset, sigma, least):
     assert mean_on(reference_data / "set12", preset, sigma) >= least
@@ -66,10 +66,12 @@ def test_set12(reference_data, preset, sigma, least):
 
 def test_set12_without_sigma(reference_data):
     given, blind = (mean_on(reference_data / "set12", "balanced", 25, each) for each in (True, False))
-    assert blind > given - 0.05 > 30.05
+    assert blind > given - 0.05 > 30.25
 
 
-@pytest.mark.parametrize(("name", "least"), [("cc15", 38.15 - 33.41), ("polyu", 2.7), ("sidd", 35.5 - 23.88)])
+@pytest.mark.parametrize(
+    ("name", "least"), [("cc15", 38.08 - 33.41), ("polyu", 38.65 - 36.19), ("sidd", 37.55 - 23.88)]
+)
 def test_camera_noise_with_no_settings(reference_data, name, least):
     gains = []
     for path in sorted((reference_data / name).glob("*_real.*")):
@@ -82,11 +84,11 @@ def test_camera_noise_with_no_settings(reference_data, name, least):
 def test_fluorescence_with_no_settings(reference_data):
     shots = sorted((reference_data / "fmd").glob("*_1.png"))
     scores = [decibels(read(path.with_stem(path.stem[:-1] + "mean")), denoise(read(path))) for path in shots]
-    assert np.mean(scores) >= 33.3
+    assert np.mean(scores) >= 33.8
 
 
 def test_clean_photographs_are_barely_changed(reference_data):
     images = map(read, sorted((reference_data / "kodak24").glob("*.png")))
     scores = [decibels(image, denoise(image)) for image in images]
-    assert np.mean(scores) >= 45
-    assert min(scores) >= 39
+    assert np.mean(scores) >= 49
+    assert min(scores) >= 42

@@ -2,6 +2,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from denoise import PRESETS
@@ -31,3 +32,15 @@ def test_tuning_raises_the_score_that_it_is_tuned_on():
     *_, before, _, after, _ = output.splitlines()[1].split()
     assert float(after) > float(before)
     assert output.splitlines()[-1].startswith("Recipe(case='color'")
+
+
+@pytest.mark.parametrize(("camera", "least", "least_gain"), [("cc15", 36.45, 0), ("polyu", 38.35, -0.5)])
+def test_sharp_pictures_survive_a_cameras_real_noise(tune, reference_data, camera, least, least_gain):
+    before, after = np.transpose(
+        [
+            [trial.score(each)[0] for each in (trial.noisy, tune.run_preset(PRESETS["balanced"], trial))]
+            for trial in tune.trials(reference_data / f"kodak24+{camera}", 0)
+        ]
+    )
+    assert after.mean() > least
+    assert (after - before).min() > least_gain

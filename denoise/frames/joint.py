@@ -9,6 +9,7 @@ import numpy as np
 from denoise._kernels.tubes import UNLINKED
 from denoise.execute.stages import Stage, as_frames, each_frame
 from denoise.frames import temporal_bias
+from denoise.frames.flux import restore_flux
 from denoise.frames.motion import find_motion
 from denoise.frames.spots import hide_spots, restore_spots
 from denoise.frames.tubes import MAX_DRIFT, NARROW_RADIUS, JointSettings, TubeGrid
@@ -103,10 +104,14 @@ class JointFrames(Frames):
         counts = map(self._frames_averaged, range(len(noisy)))
         return list(map(DenoisedFrame, noisy, estimates, self.noise_cells, references, counts))[self.written]
 
-    def restore_flicker(self, frame: DenoisedFrame) -> Stage:
+    def restore_brightness(self, frame: DenoisedFrame) -> Stage:
         if not self.settings.shrinks_flicker:
             return frame.estimate
-        return temporal_bias.restore_flicker(frame.noisy, frame.estimate, frame.noise_cells, self.tuning)
+        estimate = frame.estimate
+        if self.tuning.noise.is_white:
+            scale = variance_scale_at(frame.noise_cells, estimate.bounds, 0)
+            estimate = restore_flux(frame.bias_reference, estimate, scale, self.tuning.variances(0)[0])
+        return temporal_bias.restore_flicker(frame.noisy, estimate, frame.noise_cells, self.tuning)
 
     def _frames_averaged(self, index: int) -> Stage:
         """From 1 where a frame is linked to neither neighbour, to a tube's length with both linked."""

@@ -52,7 +52,7 @@ def correct_biases(frames: Frames, frame: DenoisedFrame, biases: Biases) -> Stag
     estimate = frame.estimate
     if biases.is_skewed:
         estimate = restore_mean(frame.bias_reference, estimate)
-    estimate = frames.restore_flicker(frame._replace(estimate=estimate))
+    estimate = frames.restore_brightness(frame._replace(estimate=estimate))
     if biases.photo_range:
         estimate = undo_darkening(frame.noisy, estimate, biases.stabiliser, biases.photo_range)
     if biases.clipped != UNCLIPPED:

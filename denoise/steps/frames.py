@@ -114,7 +114,7 @@ class Frames(ABC):
     def split(self, estimate: Stage) -> list[DenoisedFrame]:
         """The frames that are to be written, each with its part of the finished `estimate`."""
 
-    def restore_flicker(self, frame: DenoisedFrame) -> Stage:
+    def restore_brightness(self, frame: DenoisedFrame) -> Stage:
         """The frame's estimate, with any brightness of its own that other frames averaged away."""
         return frame.estimate
 

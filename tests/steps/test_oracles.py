@@ -17,6 +17,7 @@ from denoise._kernels.patches import PatchTransform, add_patches, take_patches
 from denoise._kernels.wiener import filter_groups
 from denoise.execute.cells import cell_means, from_cells
 from denoise.execute.stages import Stage
+from denoise.frames import flux
 from denoise.image.region import Region
 from denoise.sparse.omp import Codes, Decoder
 from denoise.steps.matching import match
@@ -173,6 +174,14 @@ def test_the_paper_preset_is_the_papers_formula(iterations):
     counts = np.outer(*(np.convolve(np.ones(length - 7), np.ones(8)) for length in noisy.shape))
     sums = counts * average_patches(codes @ atoms + means, noisy.shape)
     assert decibels((30 / sigma * noisy + sums) / (30 / sigma + counts), model.apply(noisy)) > 70
+
+
+@given(*[st.floats(-2, 2)] * 3)
+def test_least_curvature_is_the_hessians_weaker_eigenvalue(down, across, twist):
+    y, x = np.indices((7, 7))
+    low, high = np.linalg.eigvalsh([[down, twist], [twist, across]])
+    found = flux._least_curvature(down * y**2 / 2 + across * x**2 / 2 + twist * x * y + x)
+    np.testing.assert_allclose(found, max(low, -high, 0), atol=1e-9)
 
 
 @pytest.mark.parametrize("side", [2, 8])
