@@ -48,5 +48,8 @@ def choose_joint_axis(
         found = likeness(index, axis)
         # Files often call any stack a volume, and the settings for one would link unrelated pictures.
         recipe = tuning.preset.slices if axis == depth_axis and found.is_alike else tuning.preset.repeats
-        settings.append(JointSettings(found.suited(recipe), found.frame_correlation, found.tail_factor))
+        is_still = found.is_still and found.is_alike
+        settings.append(
+            JointSettings(found.suited(recipe), found.frame_correlation, found.tail_factor, is_still)
+        )
     return axis, settings, False

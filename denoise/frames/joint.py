@@ -108,7 +108,7 @@ class JointFrames(Frames):
         if not self.settings.shrinks_flicker:
             return frame.estimate
         estimate = frame.estimate
-        if self.tuning.noise.is_white:
+        if self.settings.is_still and self.tuning.noise.is_white:
             scale = variance_scale_at(frame.noise_cells, estimate.bounds, 0)
             estimate = restore_flux(frame.bias_reference, estimate, scale, self.tuning.variances(0)[0])
         return temporal_bias.restore_flicker(frame.noisy, estimate, frame.noise_cells, self.tuning)

@@ -42,6 +42,8 @@ class JointSettings(NamedTuple):
     """The noise's correlation between frames that are 0, 1, 2... apart."""
     tail_factor: float = 1
     """See `Likeness.tail_factor`."""
+    is_still: bool = False
+    """Whether the frames show one scene, which as a whole does not move."""
 
     @property
     def shrinks_flicker(self) -> bool:
