@@ -114,10 +114,12 @@ def dither(values: np.ndarray, noisy: np.ndarray, valid: np.ndarray, frame: int,
         return np.add.reduceat(np.stack(rows, axis=1), np.arange(0, tile.shape[1], DITHER_BLOCK), 2)
 
     exact, rounded = sums(values), sums(np.rint(values))
-    moved = np.abs(rounded - exact) > _MOST_DRIFT * np.abs(exact)
+    # Below one count, a block's dark and bright parts can round opposite ways, and keep its mean by chance.
+    allowed = _MOST_DRIFT * np.abs(exact) * np.where(np.abs(exact) < DITHER_BLOCK**2, 0.01, 1)
+    moved = np.abs(rounded - exact) > allowed
     if moved.any():
         # Rounding that leads back to the input's own mean does no harm.
-        moved &= np.abs(rounded - sums(noisy)) > _MOST_DRIFT * np.abs(exact)
+        moved &= np.abs(rounded - sums(noisy)) > allowed
         rows, columns = np.ogrid[tile.slices]
         offsets = (columns * _STEPS[0] + rows * _STEPS[1] + frame * _STEPS[2]) % 1 - 0.5
         moved = moved.repeat(DITHER_BLOCK, axis=1).repeat(DITHER_BLOCK, axis=2)
