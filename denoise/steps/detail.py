@@ -130,7 +130,7 @@ def noise_conditions(frame: DenoisedFrame, tuning: Tuning) -> Stage:
 def _thoroughness(tuning: Tuning) -> float:
     """From about -1 to 1, by how many filtered patches cover a pixel.
 
-    A thorough estimate needs less mending.
+    A thorough estimate needs less correction.
     """
     coverage = sum(each.group * (each.patch / each.step) ** 2 for each in tuning.recipe.rounds)
     return float(np.log(np.clip(coverage, 10, 1000) / 100) / 2)
