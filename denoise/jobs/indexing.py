@@ -9,7 +9,7 @@ from denoise.files import atomic_write, check_writable, read_image
 from denoise.jobs.job import Job, Outcome
 from denoise.jobs.plan import Plan
 from denoise.jobs.preparation import output_format, prepare
-from denoise.jobs.results import predict_outcome
+from denoise.jobs.results import predict_outcome, remarks_for_page
 from denoise.jobs.settings import recorded_settings
 from denoise.notices import Notice, Option
 from denoise.pictures.source import read_options
@@ -57,7 +57,7 @@ def _entry(job: Job | None, outcome: Outcome, count: int, is_in_stack: bool) -> 
     warnings = list(found.notices)
     if outcome.earlier == "different":
         warnings.append(Notice(f"its settings were {outcome.made_with}; ", Option("overwrite"), " redoes it"))
-    remarks = [*found.treatment, *found.remarks, *filter(None, [found.scores])]
+    remarks = remarks_for_page(found)
     return Entry(job.source, job.output, status, found.levels, warnings, remarks, thumbnails)
 
 

@@ -144,6 +144,10 @@ def with_scores(outcome: Outcome, prepared: Prepared, result: Picture, options: 
     return replace(outcome, scores=prepared.reference.score(noisy, as_developed(result), crop))
 
 
+def remarks_for_page(outcome: Outcome) -> list[object]:
+    return [*outcome.treatment, *outcome.remarks, *filter(None, [outcome.scores])]
+
+
 def _page(job: Job, prepared: Prepared, denoisers: list[Denoiser], result: Picture, outcome: Outcome) -> str:
     from denoise.report.file_page import Shown, file_page  # Only a page needs its imports.
 
@@ -157,7 +161,7 @@ def _page(job: Job, prepared: Prepared, denoisers: list[Denoiser], result: Pictu
     return file_page(
         job.source.name, shown, job.options, format,
         noise=str(noise), warnings=outcome.notices,
-        remarks=[*outcome.treatment, *outcome.remarks, *filter(None, [outcome.scores])],
+        remarks=remarks_for_page(outcome),
         repeat=_for_whole_picture(job, format), spell=partial(command_line, job.source),
     )  # fmt: skip
 
@@ -165,7 +169,7 @@ def _page(job: Job, prepared: Prepared, denoisers: list[Denoiser], result: Pictu
 def _page_without_pictures(job: Job, outcome: Outcome, path: Path) -> str:
     from denoise.report.index import Entry, index_page
 
-    remarks = [*outcome.treatment, *outcome.remarks, *filter(None, [outcome.scores])]
+    remarks = remarks_for_page(outcome)
     entry = Entry(job.source, job.output, outcome.status, outcome.levels, outcome.notices, remarks)
     return index_page([entry], path, [job.source], settings=recorded_settings(job.options), notes=[])
 

@@ -17,7 +17,7 @@ from denoise.image.region import Region
 from denoise.mending.mender import Tally
 from denoise.notices import Progress, no_progress
 from denoise.options import Options
-from denoise.pictures.planes import Planes, channel_groups
+from denoise.pictures.planes import Planes
 from denoise.work import MapNoiseBlock
 
 _MAP_SIDE = 640  # The longer side of a noise map for a page has at most this many pixels.
@@ -114,7 +114,8 @@ def _run_wanted(
 
 def map_noise(picture: Picture, region: Region, denoiser: Denoiser, options: Options) -> np.ndarray:
     """Map the first frame's σ in `region`, as (rows, columns, channels), thinned out to suit a page."""
-    (image, _), region = next(channel_groups(picture, options)), Planes.of(picture, options).region_of(region)
+    seen = Planes.of(picture, options)
+    (image, _), region = next(seen.channel_groups()), seen.region_of(region)
     run, step = next(image.runs()), -(-max(region.shape) // _MAP_SIDE)
     maps = denoiser.maps[: 1 if denoiser.is_spectrum else None]
     work = MapNoiseBlock(maps, np.dtype(np.float32), options.workers)

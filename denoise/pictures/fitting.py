@@ -45,7 +45,7 @@ def fit_picture(
         tell(NOT_JOINED)
     if options.channels == "rgb" and planes.groups[0].stop == 1:
         tell(_NOT_COLOR)
-    groups = [(image, group) for _, image in planes.along_channels() for group in planes.groups]
+    groups = list(planes.channel_groups())
     labels = [f"channel {at + 1} of {len(groups)}" * (len(groups) > 1) for at in range(len(groups))]
 
     def report(index: int, fraction: float) -> None:

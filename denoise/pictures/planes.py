@@ -62,6 +62,9 @@ class Planes:
             arrays: dict[str, Any] = {name: array[*frames] for name, array in self.image.arrays.items()}
             yield tuple(part.start for part in frames), replace(self.image, **arrays)
 
+    def channel_groups(self) -> Iterator[tuple[Image, slice]]:
+        return ((image, group) for _, image in self.along_channels() for group in self.groups)
+
     def as_bands(self, options: Options) -> Image | None:
         """Return the image with its series along the axis that might hold a spectrum's bands, if any does."""
         image, axes, samples = self.image, self.picture.frame_axes, self.image.values.shape[-3]
@@ -105,8 +108,7 @@ class Planes:
 
 def channel_groups(picture: Picture, options: Options) -> Iterator[tuple[Image, slice]]:
     """Yield each group of channels that gets a denoiser, with the image that it lies in."""
-    planes = Planes.of(picture, options)
-    return ((image, group) for _, image in planes.along_channels() for group in planes.groups)
+    return Planes.of(picture, options).channel_groups()
 
 
 def with_color_in_samples(picture: Picture, options: Options) -> Picture:

@@ -17,6 +17,7 @@ from denoise.notices import InputError
 
 _MOST_INFLATED = 2**26  # pydicom inflates a deflated file whole, before any size is known.
 _META_GROUP = 2
+_OVERLAY_GROUPS = range(0x6000, 0x6020, 2)
 
 
 class DamageError(ValueError):
@@ -92,6 +93,11 @@ def of_frame(dataset: Dataset, frame: int, macro: str) -> Dataset:
         if groups.get(macro):
             return groups[macro][0]
     return dataset
+
+
+def of_overlays(dataset: Dataset, element: int) -> list[Any]:
+    """Return this element of each overlay that has it."""
+    return [dataset[group, element] for group in _OVERLAY_GROUPS if (group, element) in dataset]
 
 
 def numbers(dataset: Dataset, keyword: str, count: int) -> np.ndarray | None:

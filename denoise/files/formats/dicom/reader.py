@@ -15,6 +15,7 @@ from denoise.files.formats.dicom.datasets import (
     frame_count,
     is_image,
     of_frame,
+    of_overlays,
     read_file,
     rescaling,
 )
@@ -30,7 +31,7 @@ _NOT_MEASURED = "Segmentation", "RT Dose", "Parametric Map", "Whole Slide", "Spe
 _COLORS = {1: ("MONOCHROME1", "MONOCHROME2"), 3: ("RGB", "YBR_FULL", "YBR_FULL_422", "YBR_ICT", "YBR_RCT")}
 # Screens and photographs often have the patient's name written on them, and seldom say so.
 _OFTEN_ANNOTATED = "Ultrasound", "US ", "Secondary Capture", "Endoscopic", "Photographic"
-_OVERLAY_GROUPS, _OVERLAY_BITS = range(0x6000, 0x6020, 2), 0x0100
+_OVERLAY_BITS = 0x0100
 
 
 @dataclass(frozen=True)
@@ -101,9 +102,7 @@ def _check_kind(dataset: Any) -> None:
         raise DamageError("its identifiers or frames are missing")
     samples.check_syntax(dataset)
     bits, color = dataset.BitsAllocated, dataset.get("PhotometricInterpretation")
-    overlay_bits = [
-        dataset[group, _OVERLAY_BITS].value for group in _OVERLAY_GROUPS if (group, _OVERLAY_BITS) in dataset
-    ]
+    overlay_bits = [each.value for each in of_overlays(dataset, _OVERLAY_BITS)]
     unusual = {
         "a colour palette": color == "PALETTE COLOR"
         or dataset.get("PixelPresentation") in ("COLOR", "MIXED"),

@@ -11,7 +11,7 @@ from pydicom.valuerep import format_number_as_ds
 
 from denoise.files.atomic import CheckedFile
 from denoise.files.errors import UnsupportedError
-from denoise.files.formats.dicom.datasets import discreetly, numbers, syntax_of
+from denoise.files.formats.dicom.datasets import discreetly, numbers, of_overlays, syntax_of
 from denoise.files.formats.dicom.derivation import derived_uid, mark_as_derived
 from denoise.files.formats.dicom.reader import Instance
 from denoise.files.formats.dicom.samples import is_lossy
@@ -31,7 +31,7 @@ _PLACED = {
     "DetectorInformationSequence": "detectors' positions",
     "PerFrameFunctionalGroupsSequence": "frames' positions",
 }
-_OVERLAY_GROUPS, _OVERLAY_ORIGIN = range(0x6000, 0x6020, 2), 0x0050
+_OVERLAY_ORIGIN = 0x0050
 
 
 def write(path: Path, pictures: list[Picture], quality: int | None) -> None:
@@ -78,9 +78,7 @@ def _move(dataset: Any, top: int, left: int) -> None:
     if position is not None and spacing is not None and directions is not None:
         position += left * spacing[1] * directions[:3] + top * spacing[0] * directions[3:]
         dataset.ImagePositionPatient = list(map(format_number_as_ds, position.tolist()))
-    for origin in (
-        dataset[group, _OVERLAY_ORIGIN] for group in _OVERLAY_GROUPS if (group, _OVERLAY_ORIGIN) in dataset
-    ):
+    for origin in of_overlays(dataset, _OVERLAY_ORIGIN):
         origin.value = [origin.value[0] - top, origin.value[1] - left]
 
 
