@@ -22,7 +22,7 @@ from denoise._kernels.gains import COEFFICIENTS, GAIN_PER_SCORE, LARGEST_TAKEN, 
 from denoise.image.color import PlaneKind
 from denoise.noise.cells import CELL
 from denoise.steps import detail_network
-from denoise.steps.detail_network import SIGMA_PLANES, STEPS, describe_level
+from denoise.steps.detail_network import SIGMA_PLANES, STEPS, block_layout, describe_level
 
 SHAPES = {
     # For each level, from the smallest blocks: how many channels it corrects, its width and its depth.
@@ -107,16 +107,18 @@ def _described(batch: Mistake, level: int, channels: int) -> tuple[Tensor, ...]:
         each.reshape(len(each), -1, each.shape[-1]) for each in (batch.removed, batch.estimate, batch.cells)
     )
     removed, estimate, cells = tall
-    sigmas, *planes = describe_level(removed, estimate, cells, level, channels, (CELL - step) // 2)
+    layout = block_layout(level, channels, (len(cells) - SIGMA_PLANES) * (step == STEPS[-1]))
+    blocks = describe_level(removed, estimate, cells, layout, step, (CELL - step) // 2).image
+    *coefficients, features, sigmas = np.split(blocks, [layout.estimate, layout.features, layout.sigmas])
 
     def by_example(image: Tensor) -> Tensor:
         return image.unfold(1, (height - CELL) // step, height // step).permute(1, 3, 2, 0).contiguous()
 
-    lost, kept = (torch.from_numpy(each.image).unflatten(0, (channels, -1)) for each in planes[:2])
+    lost, kept = (torch.from_numpy(each).unflatten(0, (channels, -1)) for each in coefficients)
     taken = kept * torch.rsqrt(1 + (kept / LARGEST_TAKEN) ** 2)
     taken[:, 0] = 0
     pairs = torch.stack([lost, -taken], dim=2) * torch.from_numpy(sigmas)[:, None, None]
-    return by_example(pairs.flatten(0, 2)), by_example(torch.from_numpy(planes[2].image)).permute(0, 3, 1, 2)
+    return by_example(pairs.flatten(0, 2)), by_example(torch.from_numpy(features)).permute(0, 3, 1, 2)
 
 
 def _synthesised(changes: Tensor, step: int) -> Tensor:

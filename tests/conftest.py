@@ -14,7 +14,13 @@ settings.load_profile("seeded")
 @pytest.fixture(params=[4, 8], ids=["few registers", "many registers"])
 def either_processor(request, monkeypatch):
     """Compile the kernels whose loops depend on the processor in each of their forms, past the cache."""
-    kernels = (matrices, "multiply"), (matching, "_measure"), (matching, "_match"), (convolution, "_convolve")
+    kernels = (
+        (matrices, "multiply"),
+        (matrices, "_apply_dense"),
+        (matching, "_measure"),
+        (matching, "_match"),
+        (convolution, "_convolve"),
+    )
     for module, name in kernels:
         monkeypatch.setattr(module, "SUMS", request.param)
         monkeypatch.setattr(module, name, numba.njit(getattr(module, name).py_func))

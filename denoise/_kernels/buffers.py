@@ -13,6 +13,7 @@ The Python function beside each kernel sees to this, so that the denoiser's step
 import math
 import threading
 from collections.abc import Callable
+from ctypes import addressof, c_char
 from functools import lru_cache
 
 import numpy as np
@@ -20,6 +21,7 @@ from numpy.typing import DTypeLike
 
 LANES = 16
 _CACHE_LINE = 64
+_FLOAT32 = np.dtype(np.float32)
 
 
 def padded(length: int) -> int:
@@ -29,19 +31,17 @@ def padded(length: int) -> int:
 
 def zeros(shape: tuple[int, ...], dtype: DTypeLike = np.float32) -> np.ndarray:
     """Allocate an array that starts on a cache line and has a vector of slack behind it."""
-    size = math.prod(shape)
-    return _allocate(size + LANES, dtype, np.zeros)[:size].reshape(shape)
+    return _allocate(shape, np.dtype(dtype), np.zeros)
 
 
-def empty(shape: tuple[int, ...]) -> np.ndarray:
-    """As `zeros`, in float32, for a kernel that fills it."""
-    size = math.prod(shape)
-    return _allocate(size + LANES, np.float32, np.empty)[:size].reshape(shape)
+def empty(shape: tuple[int, ...], dtype: np.dtype = _FLOAT32) -> np.ndarray:
+    """As `zeros`, for a kernel that fills it."""
+    return _allocate(shape, dtype, np.empty)
 
 
-def scratch(*shapes: tuple[int, ...], dtype: type = np.float32) -> tuple[np.ndarray, ...]:
+def scratch(*shapes: tuple[int, ...], dtype: DTypeLike = np.float32) -> tuple[np.ndarray, ...]:
     """Small `zeros` for one call of a kernel. The thread gets them back later, as that call left them."""
-    return _scratch(threading.get_ident(), shapes, dtype)
+    return _scratch(threading.get_ident(), shapes, np.dtype(dtype))
 
 
 @lru_cache(maxsize=256)
@@ -58,6 +58,12 @@ def aligned_copy(
     return copy
 
 
+def for_kernel(array: np.ndarray, dtype: DTypeLike = np.float32) -> np.ndarray:
+    """`array`, or if need be a copy, C-contiguous and writeable. Another form would compile a kernel anew."""
+    array = np.ascontiguousarray(array, dtype)
+    return array if array.flags.writeable else array.copy()
+
+
 def as_padded_rows(rows: np.ndarray, length: int, dtype: DTypeLike) -> np.ndarray:
     """`rows`, or if need be a copy, as a C-contiguous matrix that is filled up to the padded `length`."""
     is_fit = rows.shape[1] == length and rows.flags.c_contiguous and rows.dtype == dtype
@@ -72,7 +78,7 @@ def with_room(array: np.ndarray, end: int) -> np.ndarray:
     return array if is_fit else aligned_copy(array)
 
 
-def _allocate(size: int, dtype: DTypeLike, create: Callable[..., np.ndarray]) -> np.ndarray:
-    memory = create(size + LANES, dtype)
-    start = -memory.__array_interface__["data"][0] % _CACHE_LINE // memory.itemsize
-    return memory[start : start + size]
+def _allocate(shape: tuple[int, ...], dtype: np.dtype, create: Callable[..., np.ndarray]) -> np.ndarray:
+    memory = create(math.prod(shape) + LANES + _CACHE_LINE // dtype.itemsize, dtype)
+    # ctypes finds an address several times as fast as NumPy, and this is called very often.
+    return np.ndarray(shape, dtype, memory, -addressof(c_char.from_buffer(memory.data)) % _CACHE_LINE)

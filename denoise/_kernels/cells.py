@@ -1,27 +1,63 @@
 """Sums over the cells of 8×8 pixels that the noise estimator describes. A cell is a row of 64 numbers."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from denoise._kernels.buffers import LANES, aligned_copy, with_room, zeros
+from denoise._kernels.buffers import LANES, aligned_copy, empty, for_kernel, scratch, with_room
 from denoise._kernels.compiling import kernel
+from denoise._kernels.matrices import multiply
+from denoise._kernels.patches import gather
 from denoise._kernels.simd import below, bit_count, load, maximum, splat, square_root, store, total, zero
 
-_AREA = 64
+CELL = 8
+_AREA = CELL**2
+_BATCH = 16
 _INNER, _SQUARES = (np.pad(np.ones((side, side)), (0, 8 - side)).ravel() for side in (6, 7))
 """Where a filter of 3×3 pixels, and of 2×2, starts that lies inside the cell."""
 
 
+class Spectra(NamedTuple):
+    """Each field starts with the axes (channels, cells)."""
+
+    centred: np.ndarray
+    means: np.ndarray
+    coefficients: np.ndarray
+    energies: np.ndarray
+    """Weighted sums of the squared coefficients."""
+
+
+class CellTransform:
+    """Multiplies centred cells by a `basis` of (64, 64), and the squares of that by up to 16 columns of
+    `weights`."""
+
+    def __init__(self, basis: np.ndarray, weights: np.ndarray) -> None:
+        self._matrices = aligned_copy(basis), aligned_copy(weights, (_AREA, LANES))
+
+    def __call__(self, planes: np.ndarray, corners: np.ndarray) -> Spectra:
+        count = len(corners)
+        shape = len(planes), count + -count % _BATCH
+        found = (
+            empty((*shape, _AREA)),
+            np.empty(shape, np.float32),
+            empty((*shape, _AREA)),
+            empty((*shape, LANES)),
+        )
+        _analyse_cells(for_kernel(planes), corners, *self._matrices, *found, *scratch((_BATCH, _AREA)))
+        return Spectra(*[each[:, :count] for each in found])
+
+
 def centre_cells(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Cells along the last axis less their means, and those means."""
-    centred, means = zeros(cells.shape), np.empty(cells.shape[:-1], np.float32)
-    _centre(with_room(cells, cells.size).reshape(-1), centred.reshape(-1), means.reshape(-1))
+    centred, means = empty(cells.shape), np.empty(cells.shape[:-1], np.float32)
+    _centre(for_kernel(cells).reshape(-1, _AREA), centred.reshape(-1, _AREA), means.reshape(-1))
     return centred, means
 
 
 def count_pixels(cells: np.ndarray, low: float, high: float) -> np.ndarray:
-    """Of (channels, cells, 64): the pixels at or beyond `low` and `high`, in the channel that has most; and
+    """Of (cells, channels, 64): the pixels at or beyond `low` and `high`, in the channel that has most; and
     those of the middle channel that equal the one below, and the one to their right. As (4, cells)."""
-    counts = np.zeros((4, cells.shape[1]), np.float32)
+    counts = np.zeros((4, len(cells)), np.float32)
     _count(with_room(cells, cells.size), np.float32(low), np.float32(high), counts)
     return counts
 
@@ -33,10 +69,27 @@ def detail_sums(cells: np.ndarray, coefficients: np.ndarray, is_fine: np.ndarray
     `coefficients` that are fine. Then the negated Laplacian's v³, and the products of the slopes: down²,
     across², and down × across.
     """
-    sums, masks = np.empty((16, len(cells)), np.float32), aligned_copy(np.array([_INNER, _SQUARES, is_fine]))
+    sums, masks = np.empty((16, len(cells)), np.float32), np.array([_INNER, _SQUARES, is_fine], np.float32)
     cells, coefficients = (with_room(each, each.size) for each in (cells, coefficients))
-    _sum_details(cells, coefficients, masks, zeros((_AREA + 2 * LANES,)), zeros((4, _AREA)), sums)
+    _sum_details(cells, coefficients, masks, *scratch((_AREA + 2 * LANES,), (4, _AREA)), sums)
     return sums
+
+
+@kernel
+def _analyse_cells(
+    planes: np.ndarray, corners: np.ndarray, basis: np.ndarray, weights: np.ndarray,
+    centred: np.ndarray, means: np.ndarray, coefficients: np.ndarray, energies: np.ndarray, room: np.ndarray,
+) -> None:  # fmt: skip
+    for channel in range(len(planes)):
+        for start in range(0, len(corners), _BATCH):
+            some = corners[start : start + _BATCH]
+            cells, own = centred[channel][start:], coefficients[channel][start:]
+            gather(planes[channel : channel + 1], some, CELL, room)
+            _centre(room, cells, means[channel][start : start + len(some)])
+            multiply(own, cells, basis, len(some), _AREA, _AREA)
+            for at in range(0, room.size, LANES):
+                store(room, at, load(own, at) * load(own, at))
+            multiply(energies[channel][start:], room, weights, len(some), _AREA, LANES)
 
 
 @kernel
@@ -51,19 +104,19 @@ def _centre(cells: np.ndarray, centred: np.ndarray, means: np.ndarray) -> None:
 
 @kernel
 def _count(cells: np.ndarray, low: float, high: float, counts: np.ndarray) -> None:
-    channels, number, _ = cells.shape
+    number, channels, _ = cells.shape
     for i in range(number):
         for channel in range(channels):
             above = under = 0
             for j in range(0, _AREA, LANES):
-                part = load(cells, (channel * number + i) * _AREA + j)
+                part = load(cells, (i * channels + channel) * _AREA + j)
                 above += bit_count(below(splat(low), part))
                 under += bit_count(below(part, splat(high)))
             counts[0, i], counts[1, i] = max(counts[0, i], _AREA - above), max(counts[1, i], _AREA - under)
         for row, step, pairs in (2, 8, 2**56 - 1), (3, 1, 0x7F7F7F7F7F7F7F7F):
             unequal = 0
             for j in 0, 16, 32, 48 - step:
-                at = (channels // 2 * number + i) * _AREA + j
+                at = (i * channels + channels // 2) * _AREA + j
                 first, second = load(cells, at), load(cells, at + step)
                 unequal |= (below(first, second) | below(second, first)) << j
             counts[row, i] = bit_count(pairs & ~unequal)

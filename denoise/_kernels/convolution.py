@@ -4,6 +4,8 @@ Planes are flat here, so that one loop serves a whole image. A 3×3 layer leaves
 is. It moves the result up and left by one pixel, and the last two columns of each row then hold no meaning.
 """
 
+from collections import defaultdict
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +20,7 @@ _OUTPUTS = 8
 
 class FlatPlanes(NamedTuple):
     values: np.ndarray
-    """(planes, room). Each starts with `rows` × `width` numbers."""
+    """(planes, room). Each starts with `rows` × `width` numbers, and what follows has no meaning."""
     rows: int
     width: int
 
@@ -26,9 +28,7 @@ class FlatPlanes(NamedTuple):
     def empty(cls, planes: int, rows: int, width: int) -> "FlatPlanes":
         # An odd number of vectors keeps the planes from competing for the same cache sets.
         vectors = (rows * width // LANES + 4) | 1
-        values = empty((planes, vectors * LANES))
-        values[:, rows * width :] = 0
-        return cls(values, rows, width)
+        return cls(empty((planes, vectors * LANES)), rows, width)
 
     @property
     def image(self) -> np.ndarray:
@@ -36,87 +36,107 @@ class FlatPlanes(NamedTuple):
         return self.values[:, : self.rows * self.width].reshape(len(self.values), self.rows, self.width)
 
 
-class Layer:
-    def __init__(self, weights: np.ndarray, biases: np.ndarray) -> None:
-        """`weights` are (outputs, inputs, side, side), with a multiple of 8 outputs."""
-        self._outputs, inputs, self.side, _ = weights.shape
-        self._weights = aligned_copy(weights.reshape(-1, _OUTPUTS, inputs * self.side**2).swapaxes(1, 2))
-        self._biases, self._taps = aligned_copy(biases), np.indices(weights.shape[1:]).reshape(3, -1)
+class Layer(NamedTuple):
+    """It reads a run of planes and writes another. Each run is named by the index of its first plane."""
 
-    def __call__(
-        self, source: FlatPlanes, *, rectified: bool = False, plus: FlatPlanes | None = None
-    ) -> FlatPlanes:
-        """`plus` has rows of the same width.
+    weights: np.ndarray
+    """(outputs, inputs, side, side), with a multiple of 8 outputs."""
+    biases: np.ndarray
+    source: int
+    target: int
+    rectified: bool = False
+    plus: int = -1
+    """Any planes that are added at the end: their middle, where they have more rows than the result."""
 
-        Its middle is added, where it has more of them than the result.
-        """
-        result = FlatPlanes.empty(self._outputs, source.rows - self.side + 1, source.width)
-        planes, rows, columns = self._taps
-        offsets = planes * source.values.shape[1] + rows * source.width + columns
-        start = -1 if plus is None else (plus.rows - result.rows) // 2 * (plus.width + 1)
-        _convolve(
-            result.values, result.rows * result.width, source.values, offsets, self._weights, self._biases,
-            np.float32(0 if rectified else -np.inf), (plus or source).values, start,
-        )  # fmt: skip
-        return result
+
+_FIELDS = "source", "inputs", "target", "outputs", "side", "rectified", "plus", "inset", "lost_rows", "first"
+
+
+class Layers:
+    """Layers that run one after the other in a single call of the kernel, on one stack of planes."""
+
+    def __init__(self, layers: Sequence[Layer]) -> None:
+        lost_rows, records = defaultdict[int, int](int), []
+        numbers: list[np.ndarray] = []
+        for weights, biases, source, target, rectified, plus in layers:
+            outputs, inputs, side, _ = weights.shape
+            lost = lost_rows[target] = lost_rows[source] + side - 1
+            inset, first = (lost - lost_rows[plus]) // 2, sum(map(len, numbers))
+            records.append((source, inputs, target, outputs, side, rectified, plus, inset, lost, first))
+            numbers += [biases, weights.reshape(-1, _OUTPUTS, inputs * side**2).swapaxes(1, 2).ravel()]
+        self._records = np.array(records, [(name, np.int64) for name in _FIELDS])
+        self._numbers, self._taps = (
+            aligned_copy(np.concatenate(numbers)),
+            max(each.weights[0].size for each in layers),
+        )
+
+    def run(self, planes: FlatPlanes) -> None:
+        _convolve(*planes, self._records, self._numbers, np.empty(self._taps, np.int64))
 
 
 @kernel
 def _convolve(
-    result: np.ndarray, length: int, source: np.ndarray, offsets: np.ndarray,
-    weights: np.ndarray, biases: np.ndarray, lowest: float, plus: np.ndarray, start: int,
-) -> None:  # fmt: skip
+    planes: np.ndarray, rows: int, width: int, layers: np.ndarray, numbers: np.ndarray, offsets: np.ndarray
+) -> None:
     # With many registers, eight outputs are summed at two vectors of pixels. With few, four are summed at
     # one, and the sums that are not stored are compiled away.
-    room, taps, floor = result.shape[1], len(offsets), splat(lowest)
-    for pixel in range(0, length, LANES * SUMS // 4):
-        for first in range(0, len(result), SUMS):
-            a0 = b0 = spread(biases, first)
-            a1 = b1 = spread(biases, first + 1)
-            a2 = b2 = spread(biases, first + 2)
-            a3 = b3 = spread(biases, first + 3)
-            a4 = b4 = spread(biases, first + 4)
-            a5 = b5 = spread(biases, first + 5)
-            a6 = b6 = spread(biases, first + 6)
-            a7 = b7 = spread(biases, first + 7)
-            at = first // _OUTPUTS * taps * _OUTPUTS + first % _OUTPUTS
-            for tap in range(taps):
-                a, b = load(source, pixel + offsets[tap]), load(source, pixel + offsets[tap] + LANES)
-                w0, w1 = spread(weights, at), spread(weights, at + 1)
-                a0, b0, a1, b1 = a0 + w0 * a, b0 + w0 * b, a1 + w1 * a, b1 + w1 * b
-                w2, w3 = spread(weights, at + 2), spread(weights, at + 3)
-                a2, b2, a3, b3 = a2 + w2 * a, b2 + w2 * b, a3 + w3 * a, b3 + w3 * b
-                w4, w5 = spread(weights, at + 4), spread(weights, at + 5)
-                a4, b4, a5, b5 = a4 + w4 * a, b4 + w4 * b, a5 + w5 * a, b5 + w5 * b
-                w6, w7 = spread(weights, at + 6), spread(weights, at + 7)
-                a6, b6, a7, b7 = a6 + w6 * a, b6 + w6 * b, a7 + w7 * a, b7 + w7 * b
-                at += _OUTPUTS
-            at = first * room + pixel
-            store_four(result, at, room, a0, a1, a2, a3)
-            if SUMS == 8:
-                store_four(result, at + LANES, room, b0, b1, b2, b3)
-                store_four(result, at + 4 * room, room, a4, a5, a6, a7)
-                store_four(result, at + 4 * room + LANES, room, b4, b5, b6, b7)
-        for plane in range(len(result)):
-            for at in range(pixel, pixel + LANES * SUMS // 4, LANES):
-                sums = maximum(load(result, plane * room + at), floor)
-                if start >= 0:
-                    sums += load(plus, plane * plus.shape[1] + start + at)
-                store(result, plane * room + at, sums)
+    room = planes.shape[1]
+    for index in range(len(layers)):
+        layer, taps = layers[index], 0
+        for plane in range(layer.source, layer.source + layer.inputs):
+            for row in range(layer.side):
+                for column in range(layer.side):
+                    offsets[taps] = plane * room + row * width + column
+                    taps += 1
+        biases, outputs, target, plus = layer.first, layer.outputs, layer.target * room, layer.plus * room
+        floor, middle = splat(np.float32(0 if layer.rectified else -np.inf)), layer.inset * (width + 1)
+        for pixel in range(0, (rows - layer.lost_rows) * width, LANES * SUMS // 4):
+            for first in range(0, outputs, SUMS):
+                a0 = b0 = spread(numbers, biases + first)
+                a1 = b1 = spread(numbers, biases + first + 1)
+                a2 = b2 = spread(numbers, biases + first + 2)
+                a3 = b3 = spread(numbers, biases + first + 3)
+                a4 = b4 = spread(numbers, biases + first + 4)
+                a5 = b5 = spread(numbers, biases + first + 5)
+                a6 = b6 = spread(numbers, biases + first + 6)
+                a7 = b7 = spread(numbers, biases + first + 7)
+                at = biases + outputs + first // _OUTPUTS * taps * _OUTPUTS + first % _OUTPUTS
+                for tap in range(taps):
+                    a, b = load(planes, pixel + offsets[tap]), load(planes, pixel + offsets[tap] + LANES)
+                    w0, w1 = spread(numbers, at), spread(numbers, at + 1)
+                    a0, b0, a1, b1 = a0 + w0 * a, b0 + w0 * b, a1 + w1 * a, b1 + w1 * b
+                    w2, w3 = spread(numbers, at + 2), spread(numbers, at + 3)
+                    a2, b2, a3, b3 = a2 + w2 * a, b2 + w2 * b, a3 + w3 * a, b3 + w3 * b
+                    w4, w5 = spread(numbers, at + 4), spread(numbers, at + 5)
+                    a4, b4, a5, b5 = a4 + w4 * a, b4 + w4 * b, a5 + w5 * a, b5 + w5 * b
+                    w6, w7 = spread(numbers, at + 6), spread(numbers, at + 7)
+                    a6, b6, a7, b7 = a6 + w6 * a, b6 + w6 * b, a7 + w7 * a, b7 + w7 * b
+                    at += _OUTPUTS
+                at = target + first * room + pixel
+                store_four(planes, at, room, a0, a1, a2, a3)
+                if SUMS == 8:
+                    store_four(planes, at + LANES, room, b0, b1, b2, b3)
+                    store_four(planes, at + 4 * room, room, a4, a5, a6, a7)
+                    store_four(planes, at + 4 * room + LANES, room, b4, b5, b6, b7)
+            for start in range(pixel, outputs * room, room):
+                for at in range(start, start + LANES * SUMS // 4, LANES):
+                    sums = maximum(load(planes, target + at), floor)
+                    if plus >= 0:
+                        sums += load(planes, plus + middle + at)
+                    store(planes, target + at, sums)
 
 
-def doubled(coarse: FlatPlanes, rows: int, width: int, start: int) -> FlatPlanes:
-    """Repeat each pixel on both axes, and give `rows` and `width` of that, from row and column `start` on."""
-    fine = FlatPlanes.empty(len(coarse.values), rows, width)
-    _double(fine.values, rows, width, coarse.values, coarse.width, start)
-    return fine
+def double(coarse: FlatPlanes, fine: FlatPlanes, target: int, start: int) -> None:
+    """Repeat each pixel on both axes, and put that from row and column `start` on into the
+    `target` planes."""
+    _double(fine.values[target:], fine.rows, fine.width, coarse.values, coarse.width, start)
 
 
 @kernel
 def _double(
     fine: np.ndarray, rows: int, width: int, coarse: np.ndarray, coarse_width: int, start: int
 ) -> None:
-    for plane in range(len(fine)):
+    for plane in range(len(coarse)):
         for row in range(rows):
             at, source = (
                 plane * fine.shape[1] + row * width,

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from denoise._kernels.buffers import LANES, empty, with_room
+from denoise._kernels.buffers import LANES, empty, for_kernel, with_room
 from denoise._kernels.compiling import kernel, subroutine
 from denoise._kernels.simd import load, spread, store, zero
 
@@ -39,13 +39,37 @@ def _correlate(planes: np.ndarray, taps: np.ndarray, row_step: int, result: np.n
                 store(result, (channel * rows + row) * columns + column, value)
 
 
+def cell_means(planes: np.ndarray, side: int) -> np.ndarray:
+    """The means of the cells of `side` pixels that tile the planes."""
+    count, height, width = planes.shape
+    means = np.empty((count, height // side, width // side), np.float32)
+    _average_cells(for_kernel(planes), side, np.empty(width, np.float32), means)
+    return means
+
+
+@kernel
+def _average_cells(planes: np.ndarray, side: int, line: np.ndarray, means: np.ndarray) -> None:
+    count, rows, columns = means.shape
+    for plane in range(count):
+        for row in range(rows):
+            for y in range(side):
+                given = planes[plane, row * side + y]
+                for x in range(len(line)):
+                    line[x] = line[x] + given[x] if y else given[x]
+            for column in range(columns):
+                total = np.float32(0)
+                for x in range(column * side, (column + 1) * side):
+                    total += line[np.uint64(x)]
+                means[plane, row, column] = total / np.float32(side * side)
+
+
 def enlarged(cells: np.ndarray, side: int) -> np.ndarray:
     """Interpolate linearly between the centres of cells, to `side` pixels each, for all but a rim of
     one cell."""
     count, rows, columns = cells.shape
     wider = np.empty((rows, (columns - 2) * side), np.float32)
     result = np.empty((count, (rows - 2) * side, wider.shape[1]), np.float32)
-    _enlarge(np.require(cells, np.float32, ["C", "W"]), side, wider, result)
+    _enlarge(for_kernel(cells), side, wider, result)
     return result
 
 
@@ -73,18 +97,18 @@ def _between(phase: int, side: int) -> tuple[int, np.float32]:
 
 
 def blend(first: np.ndarray, second: np.ndarray, share: float) -> np.ndarray:
-    """first + share × (second − first), for C-contiguous float32. The result must not be changed."""
+    """first + share × (second − first), for C-contiguous float32 planes. The result must not be changed."""
     if not share:
         return first
-    result = np.empty_like(first)
-    _blend(first.ravel(), second.ravel(), np.float32(share), result.reshape(-1))
+    result = np.empty(first.shape, np.float32)
+    _blend(first, second, float(share), result)
     return result
 
 
 @kernel
 def _blend(first: np.ndarray, second: np.ndarray, share: float, result: np.ndarray) -> None:
-    for i in range(len(result)):
-        result[i] = first[i] + share * (second[i] - first[i])
+    for i in range(result.size):
+        result.flat[i] = first.flat[i] + np.float32(share) * (second.flat[i] - first.flat[i])
 
 
 def look_up(table: np.ndarray, values: np.ndarray) -> np.ndarray:
@@ -103,7 +127,7 @@ def _look_up(table: np.ndarray, values: np.ndarray, result: np.ndarray) -> None:
 def mix_planes(matrix: np.ndarray, planes: np.ndarray) -> np.ndarray:
     """matrix @ planes along their first axis, in float32 or float64. It rounds alike at every position."""
     result = np.empty(planes.shape, np.float32 if planes.dtype == np.float32 else np.float64)
-    flat = np.require(np.asarray(planes), result.dtype, ["C", "W"]).reshape(len(planes), -1)
+    flat = for_kernel(planes, result.dtype).reshape(len(planes), -1)
     _mix_planes(np.ascontiguousarray(matrix, result.dtype), flat, result.reshape(flat.shape))
     return result
 

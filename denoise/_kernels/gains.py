@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from denoise._kernels.buffers import LANES, aligned_copy, padded, scratch, with_room
+from denoise._kernels.cells import CELL
 from denoise._kernels.compiling import kernel, subroutine
 from denoise._kernels.convolution import FlatPlanes
 from denoise._kernels.simd import (
@@ -56,41 +57,77 @@ def block_waves(step: int) -> tuple[np.ndarray, np.ndarray]:
     return aligned_copy(waves), aligned_copy(waves * np.sin(np.pi * places) ** 2)
 
 
-def block_coefficients(planes: np.ndarray, corner: int, step: int, sigmas: np.ndarray) -> FlatPlanes:
-    """Each plane's coefficients in units of its `sigmas`, which are (planes, rows of blocks, columns).
+class BlockLayout(NamedTuple):
+    """Which planes hold what about the blocks. The coefficients of what was removed come first."""
 
-    The first block starts in row and column `corner`.
+    channels: int
+    cell_planes: np.ndarray
+    """The planes of cells that are read at each block: any further features, then each channel's σ."""
+
+    @property
+    def estimate(self) -> int:
+        return self.channels * COEFFICIENTS
+
+    @property
+    def features(self) -> int:
+        """Three for each coefficient, and the further ones. The scores take their place later."""
+        return 2 * self.estimate
+
+    @property
+    def sigmas(self) -> int:
+        return self.end - self.channels
+
+    @property
+    def end(self) -> int:
+        return 5 * self.estimate + len(self.cell_planes)
+
+
+def describe_blocks(
+    blocks: FlatPlanes, layout: BlockLayout, removed: np.ndarray, estimate: np.ndarray, cells: np.ndarray,
+    corner: int, step: int,
+) -> None:  # fmt: skip
+    """Fill `blocks`, of which the first starts in row and column `corner`. Coefficients are in units of σ.
+
+    The planes start half a cell into the first of the `cells`. A coefficient's features are logarithms of
+    the two energies and of the product, which do not change if both signs do. The estimate's mean does not
+    count.
     """
-    count, rows, width = sigmas.shape
-    result, span = FlatPlanes.empty(count * COEFFICIENTS, rows, width), padded(width + LANES + 1)
-    last = (corner + (rows + 1) * step - 1) * planes.shape[2] + corner + padded((width + 1) * step)
-    planes = with_room(planes, (count - 1) * planes[0].size + last)
-    room = scratch((WAVES, span * step), (step, span))
-    _analyse(
-        result.values, planes, corner, block_waves(step)[0], with_room(sigmas, sigmas.size + LANES), *room
+    (_, rows, width), (_, height, stride), count = blocks, removed.shape, layout.channels
+    last = (
+        ((count - 1) * height + corner + (rows + 1) * step - 1) * stride + corner + padded((width + 1) * step)
     )
-    return result
+    span = padded(width + LANES + 1)
+    _analyse(
+        *blocks, count, with_room(removed, last), with_room(estimate, last), cells, layout.cell_planes,
+        corner, block_waves(step)[0], *scratch((WAVES, span * step), (step, span)),
+    )  # fmt: skip
 
 
 @kernel
 def _analyse(
-    result: np.ndarray, planes: np.ndarray, corner: int, waves: np.ndarray, sigmas: np.ndarray,
+    blocks: np.ndarray, rows: int, width: int, count: int, removed: np.ndarray, estimate: np.ndarray,
+    cells: np.ndarray, cell_planes: np.ndarray, corner: int, waves: np.ndarray,
     lines: np.ndarray, phases: np.ndarray,
 ) -> None:  # fmt: skip
-    (count, rows, width), (step, span), room = sigmas.shape, phases.shape, result.shape[1]
-    side, stride, length = 2 * step, planes.shape[2], lines.shape[1]
-    for plane in range(count):
+    (step, span), (_, height, stride), room = phases.shape, removed.shape, blocks.shape[1]
+    side, length, size, middle = 2 * step, lines.shape[1], count * COEFFICIENTS, corner + step + CELL // 2
+    sigmas, one, half = 5 * size + len(cell_planes) - count, splat(np.float32(1)), splat(np.float32(0.5))
+    for index in range(len(cell_planes)):
         for row in range(rows):
-            top = (plane * planes.shape[1] + corner + row * step) * stride + corner
+            given, target = cells[cell_planes[index], (middle + row * step) // CELL], blocks[5 * size + index]
+            for block in range(width):
+                target[np.uint64(row * width + block)] = given[np.uint64((middle + block * step) // CELL)]
+    for index in range(2 * count):
+        plane, planes = index % count, removed if index < count else estimate
+        for row in range(rows):
+            top = (plane * height + corner + row * step) * stride + corner
             for x in range(0, (width + 1) * step, LANES):
                 s0 = s1 = s2 = s3 = zero(lines)
                 for y in range(side):
                     pixels = load(planes, top + y * stride + x)
                     s0, s1 = s0 + spread(waves, y) * pixels, s1 + spread(waves, side + y) * pixels
-                    s2, s3 = (
-                        s2 + spread(waves, 2 * side + y) * pixels,
-                        s3 + spread(waves, 3 * side + y) * pixels,
-                    )
+                    s2 += spread(waves, 2 * side + y) * pixels
+                    s3 += spread(waves, 3 * side + y) * pixels
                 store_four(lines, x, length, s0, s1, s2, s3)
             for down in range(WAVES):
                 # Each phase holds every `step`th column, so that a vector runs over neighbouring blocks.
@@ -102,78 +139,48 @@ def _analyse(
                     for x in range(side):
                         pixels = load(phases, x * span + block if x < step else (x - step) * span + block + 1)
                         s0, s1 = s0 + spread(waves, x) * pixels, s1 + spread(waves, side + x) * pixels
-                        s2, s3 = (
-                            s2 + spread(waves, 2 * side + x) * pixels,
-                            s3 + spread(waves, 3 * side + x) * pixels,
-                        )
-                    gain = divide(splat(np.float32(1)), load(sigmas, (plane * rows + row) * width + block))
-                    at = (plane * COEFFICIENTS + down * WAVES) * room + row * width + block
-                    store_four(result, at, room, s0 * gain, s1 * gain, s2 * gain, s3 * gain)
-        # The last vector of the last row has passed its end.
-        for coefficient in range(plane * COEFFICIENTS, (plane + 1) * COEFFICIENTS):
-            store(result, coefficient * room + rows * width, zero(result))
-
-
-def describe_coefficients(removed: FlatPlanes, estimate: FlatPlanes, extra: int = 0) -> FlatPlanes:
-    """Three features of each coefficient, which do not change if both signs do; then `extra` planes to fill.
-
-    They are logarithms of the two energies and of the product. The estimate's mean does not count.
-    """
-    features = FlatPlanes.empty(3 * len(removed.values) + extra, removed.rows, removed.width)
-    _describe(features.values, removed.values, estimate.values, removed.rows * removed.width)
-    return features
-
-
-@kernel
-def _describe(features: np.ndarray, removed: np.ndarray, estimate: np.ndarray, length: int) -> None:
-    room, one, half = features.shape[1], splat(np.float32(1)), splat(np.float32(0.5))
-    for plane in range(len(removed)):
-        weight = splat(np.float32(3 if plane % COEFFICIENTS else 0))
-        for at in range(0, length, LANES):
-            lost, kept = load(removed, plane * room + at), load(estimate, plane * room + at) * weight
+                        s2 += spread(waves, 2 * side + x) * pixels
+                        s3 += spread(waves, 3 * side + x) * pixels
+                    gain = divide(one, load(blocks, (sigmas + plane) * room + row * width + block))
+                    at = (index * COEFFICIENTS + down * WAVES) * room + row * width + block
+                    store_four(blocks, at, room, s0 * gain, s1 * gain, s2 * gain, s3 * gain)
+    for plane in range(size):
+        weight, first = splat(np.float32(3 if plane % COEFFICIENTS else 0)), (2 * size + 3 * plane) * room
+        for at in range(0, rows * width, LANES):
+            lost, kept = load(blocks, plane * room + at), load(blocks, (size + plane) * room + at) * weight
             both = lost * kept
-            store(features, 3 * plane * room + at, half * rough_log2(one + lost * lost))
-            store(features, (3 * plane + 1) * room + at, half * half * rough_log2(one + kept * kept))
-            store(
-                features,
-                (3 * plane + 2) * room + at,
-                signed_as(half * rough_log2(one + absolute(both)), both),
-            )
+            store(blocks, first + at, half * rough_log2(one + lost * lost))
+            store(blocks, first + room + at, half * half * rough_log2(one + kept * kept))
+            store(blocks, first + 2 * room + at, signed_as(half * rough_log2(one + absolute(both)), both))
 
 
 def add_corrections(
-    planes: np.ndarray, step: int, scores: FlatPlanes, removed: FlatPlanes, estimate: FlatPlanes,
-    sigmas: np.ndarray, trust: Trust, rim: int,
-) -> None:  # fmt: skip
-    """Add to `planes` what the gains give back of `removed`, less what they take from `estimate`.
+    planes: np.ndarray, blocks: FlatPlanes, layout: BlockLayout, step: int, trust: Trust, rim: int, inset: int
+) -> None:
+    """Add to `planes` what the gains give back of what was removed, less what they take from the estimate.
 
-    Each coefficient has two `scores`, one for each of its gains. The blocks reach `rim` steps
-    beyond the planes' cells on each side, and the scores start in the middle of the coefficients.
+    Each coefficient has two scores, one for each of its gains. Those reach `rim` steps beyond the planes'
+    cells on each side, and the coefficients `inset` steps more.
     """
-    span, inset = padded(removed.width + LANES + 1), (removed.rows - scores.rows) // 2
-    room = scratch((WAVES, span), (step, span), (WAVES, span * step))
-    shares, least_gain, taking = (
-        trust.shares.astype(np.float32),
-        np.float32(trust.least_gain),
-        np.float32(trust.taking),
-    )
+    span = padded(blocks.width + LANES + 1)
     _correct(
-        planes, block_waves(step)[1], scores.values, removed.values, estimate.values,
-        with_room(sigmas, sigmas.size + LANES), shares, least_gain, taking,
-        rim - 1, inset, *room,
+        planes, block_waves(step)[1], blocks.values, blocks.width, layout.channels, layout.sigmas,
+        trust.shares, float(trust.least_gain), float(trust.taking), rim - 1, inset,
+        *scratch((WAVES, span), (step, span), (WAVES, span * step)),
     )  # fmt: skip
 
 
 @kernel
 def _correct(
-    planes: np.ndarray, waves: np.ndarray, scores: np.ndarray, removed: np.ndarray, estimate: np.ndarray,
-    sigmas: np.ndarray, shares: np.ndarray, least_gain: float, taking: float, skipped: int, inset: int,
+    planes: np.ndarray, waves: np.ndarray, values: np.ndarray, width: int, count: int, sigmas: int,
+    shares: np.ndarray, least_gain: float, taking: float, skipped: int, inset: int,
     changes: np.ndarray, phases: np.ndarray, lines: np.ndarray,
 ) -> None:  # fmt: skip
-    (count, rows, width), (step, span), (_, height, stride) = sigmas.shape, phases.shape, planes.shape
-    side, blocks, length = 2 * step, stride // step + 2, lines.shape[1]
-    least, stretch = splat(least_gain), splat(np.float32(1 / (1 - least_gain)))
+    (step, span), (_, height, stride), room = phases.shape, planes.shape, values.shape[1]
+    side, blocks, length, size = 2 * step, stride // step + 2, lines.shape[1], count * COEFFICIENTS
+    least, stretch = splat(np.float32(least_gain)), splat(np.float32(1 / (1 - least_gain)))
     for plane in range(count):
+        share = splat(np.float32(shares[plane]))
         for row in range(height // step + 2):
             scored = (skipped + row) * width + skipped
             own = scored + inset * (width + 1)
@@ -181,13 +188,13 @@ def _correct(
                 for across in range(WAVES):
                     index = plane * COEFFICIENTS + down * WAVES + across
                     for block in range(0, blocks, LANES):
-                        at = index * removed.shape[1] + own + block
-                        given = _gain(load(scores, 2 * index * scores.shape[1] + scored + block))
-                        change = stretch * maximum(given - least, zero(changes)) * load(removed, at)
+                        at, score = index * room + own + block, 2 * (size + index) * room + scored + block
+                        given = maximum(_gain(load(values, score)) - least, zero(changes))
+                        change = stretch * given * load(values, at)
                         if down or across:
-                            taken = _gain(load(scores, (2 * index + 1) * scores.shape[1] + scored + block))
-                            change -= splat(taking) * taken * _limited(load(estimate, at))
-                        scale = spread(shares, plane) * load(sigmas, plane * rows * width + own + block)
+                            taken = splat(np.float32(taking)) * _gain(load(values, score + room))
+                            change -= taken * _limited(load(values, size * room + at))
+                        scale = share * load(values, (sigmas + plane) * room + own + block)
                         store(changes, across * span + block, change * scale)
                 # A column gets the second half of one block, and the first half of the next.
                 for phase in range(step):

@@ -35,26 +35,19 @@ def find_nearest(
     """For each reference, the corners of the `count` nearest patches, itself included, in reading order.
 
     A row of `centres` starts with the reference. Candidates are offset from any of them by -radius..radius-1
-    on each axis, all inside the plane, and the radius is a multiple of 8.
-    A distance is summed over the reference's row of `shifts`, which move both patches.
+    on each axis, all inside the plane, and the radius is a multiple of 8. Plane and costs are C-contiguous
+    float32. A distance is summed over the reference's row of `shifts`, which move both patches.
     `costs` are added to the distances, by the row and by the column of a corner.
     """
-    last = int((centres.max(axis=1) + shifts.max(axis=1)).max(initial=0))
-    plane = with_room(plane, last + (radius + size - 2) * (plane.shape[1] + 1) + 1)
     groups = np.empty((len(centres), count), np.int32)
     shape = centres.shape[1], 2 * radius, 2 * radius
     (distances,), indices = scratch(shape), scratch(*[(math.prod(shape),)] * 2, dtype=np.int32)
-    places, keys = map(np.ascontiguousarray, (centres, shifts)), distances.view(np.int32)
-    _match(
-        plane,
-        *places,
-        size,
-        *(with_room(each, len(each)) for each in costs),
-        distances,
-        keys,
-        groups,
-        *indices,
+    centres, shifts, keys = (
+        np.ascontiguousarray(centres),
+        np.ascontiguousarray(shifts),
+        distances.view(np.int32),
     )
+    _match(plane, centres, shifts, size, *costs, distances, keys, groups, *indices)
     return groups
 
 
@@ -88,6 +81,9 @@ def _match(
     for i in range(len(centres)):
         for window in range(len(distances)):
             first = centres[i, window] - side // 2 * (width + 1)
+            for shift in shifts[i]:
+                if not 0 <= first + shift < plane.size - (side + size - 2) * (width + 1):
+                    raise IndexError("a search window lies outside its plane")
             _measure(plane, centres[i, 0], first, shifts[i], size, row_costs, column_costs, distances[window])
         keys[0, side // 2, side // 2] = -1  # The reference wins every tie, so each pixel gets an estimate.
         _select_smallest(keys, centres[i], width, groups[i], few, places)

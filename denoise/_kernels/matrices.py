@@ -7,11 +7,12 @@ OMP and block matching would turn its last-digit differences into different choi
 import numpy as np
 from numpy.typing import DTypeLike
 
-from denoise._kernels.buffers import LANES, aligned_copy, padded, zeros
+from denoise._kernels.buffers import LANES, aligned_copy, empty, for_kernel, padded, zeros
 from denoise._kernels.compiling import kernel, subroutine
 from denoise._kernels.simd import (
     SUMS,
     load,
+    maximum,
     replace_lanes,
     splat,
     spread,
@@ -21,10 +22,11 @@ from denoise._kernels.simd import (
     zero,
 )
 
-_CACHED_NUMBERS = 2**16
+_BATCH = 16
+_IN_ORDER = np.empty((0, 1), np.int64)
 
 
-@kernel
+@subroutine
 def multiply(
     product: np.ndarray, left: np.ndarray, right: np.ndarray, rows: int, depth: int, columns: int
 ) -> None:
@@ -54,29 +56,51 @@ def multiply(
                 store_four(product, at + 4 * stride, stride, s4, s5, s6, s7)
 
 
-def product(
-    left: np.ndarray, right: np.ndarray, dtype: DTypeLike = np.float32, picks: np.ndarray | None = None
-) -> np.ndarray:
-    """left @ right, on the calling thread alone. With `picks`, row i is left[picks[i]], laid end to end."""
-    rows, (depth, columns) = len(left if picks is None else picks), right.shape
-    result = zeros((padded(rows), padded(columns)), dtype)
-    right = aligned_copy(right, (depth, padded(columns)), dtype)
-    done = 0
-    if picks is None and left.dtype == dtype and left.flags.c_contiguous and left.flags.writeable:
-        done = rows - rows % LANES
-        multiply(result, left, right, done, depth, columns)
-    # The others are copied, a few at a time so that they stay in the cache.
-    some = zeros((padded(min(rows - done, max(_CACHED_NUMBERS // max(depth, 1), 1))), depth), dtype)
-    for start in range(done, rows, max(len(some), 1)):
-        count = min(len(some), rows - start)
-        if picks is None:
-            some[:count] = left[start : start + count]
-        else:
-            left.take(
-                picks[start : start + count].ravel(), 0, some[:count].reshape(-1, left.shape[1]), "clip"
-            )
-        multiply(result[start:], some, right, count, depth, columns)
-    return result[:rows, :columns]
+class Dense:
+    """A matrix and any biases, laid out to multiply rows on the calling thread alone."""
+
+    def __init__(
+        self, matrix: np.ndarray, biases: np.ndarray | None = None, dtype: DTypeLike = np.float32
+    ) -> None:
+        depth, self._columns = matrix.shape
+        self._numbers = aligned_copy(matrix, (depth + 1, padded(self._columns)), dtype)
+        if biases is not None:
+            self._numbers[depth, : self._columns] = biases
+
+    def __call__(
+        self, rows: np.ndarray, picks: np.ndarray | None = None, *, rectified: bool = False
+    ) -> np.ndarray:
+        """rows @ matrix + biases. With `picks`, row i is rows[picks[i]], laid end to end."""
+        (depth, columns), dtype = self._numbers.shape, self._numbers.dtype
+        count = len(rows if picks is None else picks)
+        result, batch = empty((padded(count), columns), dtype), np.empty((_BATCH, depth - 1), dtype)
+        picks = _IN_ORDER if picks is None else picks
+        _apply_dense(result, count, for_kernel(rows, dtype), picks, self._numbers, rectified, batch)
+        return result[:count, : self._columns]
+
+
+@kernel
+def _apply_dense(
+    result: np.ndarray, count: int, rows: np.ndarray, picks: np.ndarray, numbers: np.ndarray, rectified: bool,
+    batch: np.ndarray,
+) -> None:  # fmt: skip
+    depth, columns, length = batch.shape[1], result.shape[1], rows.shape[1]
+    for start in range(0, count, _BATCH):
+        some = min(_BATCH, count - start)
+        for i in range(some):
+            for part in range(picks.shape[1]):
+                row = rows[picks[start + i, part] if len(picks) else start + i]
+                for j in range(length):
+                    batch[i, np.uint64(part * length + j)] = row[j]
+        multiply(result[start:], batch, numbers, some, depth, columns)
+        for i in range(start, start + some):
+            for j in range(0, columns, LANES):
+                sums = load(result, i * columns + j) + load(numbers, depth * columns + j)
+                store(result, i * columns + j, maximum(zero(result), sums) if rectified else sums)
+
+
+def product(left: np.ndarray, right: np.ndarray, dtype: DTypeLike = np.float32) -> np.ndarray:
+    return Dense(right, dtype=dtype)(left)
 
 
 def stacked_product(left: np.ndarray, right: np.ndarray) -> np.ndarray:

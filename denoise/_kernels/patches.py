@@ -90,11 +90,64 @@ def end_of_patches(planes: np.ndarray, corners: np.ndarray, size: int) -> int:
     return last_row + size + -size % HALF
 
 
+def grid_of_corners(rows: range, columns: range, last: tuple[int, int], width: int) -> np.ndarray:
+    """The corners in these rows and columns, which have one step. None goes past the `last` row or column."""
+    corners = np.empty(len(rows) * len(columns), np.int32)
+    _fill_grid(corners, len(columns), rows.start, columns.start, rows.step, *last, width)
+    return corners
+
+
+@kernel
+def _fill_grid(
+    corners: np.ndarray,
+    across: int,
+    top: int,
+    left: int,
+    step: int,
+    last_row: int,
+    last_column: int,
+    width: int,
+) -> None:
+    for i in range(len(corners)):
+        row, column = top + i // across * step, left + i % across * step
+        corners[i] = min(row, last_row) * width + min(column, last_column)
+
+
+def cells_at(
+    cells: np.ndarray, cell: int, corners: np.ndarray, shape: tuple[int, int], offset: tuple[int, int]
+) -> np.ndarray:
+    """From `cells` of (planes, frames, rows, columns), the values `offset` from each corner in frames
+    of `shape`."""
+    values = np.empty((len(cells), corners.size), np.float32)
+    _read_cells(values, cells, cell, corners.ravel(), *shape, *offset)
+    return values.reshape(len(cells), *corners.shape)
+
+
+@kernel
+def _read_cells(
+    values: np.ndarray,
+    cells: np.ndarray,
+    cell: int,
+    corners: np.ndarray,
+    height: int,
+    width: int,
+    down: int,
+    across: int,
+) -> None:
+    for i in range(len(corners)):
+        line, column = divmod(corners[i], width)
+        frame, row = divmod(line, height)
+        for plane in range(len(cells)):
+            values[plane, i] = cells[plane, frame, (row + down) // cell, (column + across) // cell]
+
+
 @kernel
 def gather(planes: np.ndarray, corners: np.ndarray, size: int, patches: np.ndarray) -> None:
     """Fill patches[i] from corners[i]. Up to a vector behind the last patch is overwritten."""
     channels, height, width = planes.shape
     for i in range(len(corners)):
+        if not 0 <= corners[i] <= (height - size + 1) * width - size:
+            raise IndexError("a patch lies outside its planes")
         at = i * patches.shape[1]
         for channel in range(channels):
             start = channel * height * width + corners[i]

@@ -47,6 +47,8 @@ def _instruction(result: Callable[..., types.Type]) -> Callable[[Callable[..., A
             key = call
 
             def generic(self, arguments: tuple[types.Type, ...], keywords: Any) -> Any:
+                if any(isinstance(each, types.Array) and each.layout != "C" for each in arguments):
+                    return None  # Its flat offsets would be wrong.
                 return result(*arguments)(*map(types.unliteral, arguments))
 
         def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:

@@ -7,10 +7,10 @@ each noisy patch on the pilot's, Z Xᵀ A⁻¹ X. Their errors differ, so rounds
 
 import numpy as np
 
-from denoise._kernels.buffers import LANES, padded, scratch, with_room, zeros
+from denoise._kernels.buffers import LANES, padded, scratch, zeros
 from denoise._kernels.compiling import kernel, subroutine
 from denoise._kernels.matrices import multiply, negated_inverse, transpose
-from denoise._kernels.patches import adding_to, end_of_patches, gather, scatter
+from denoise._kernels.patches import gather, scatter
 from denoise._kernels.simd import load, replace_lanes, splat, store, total, zero
 from denoise._kernels.tubes import mix
 
@@ -19,25 +19,26 @@ _LEAST_RIDGE = 2e-4
 
 
 def filter_groups(
-    pilot: np.ndarray, target: np.ndarray, groups: np.ndarray, sums: np.ndarray, *,
-    size: int, ridges: np.ndarray, flat: float, target_variance: float, project: bool,
+    pilot: np.ndarray, target: np.ndarray, groups: np.ndarray, sums: np.ndarray, variance_scale: np.ndarray,
+    *,
+    size: int, ridge: float, flat: float, target_variance: float, project: bool,
 ) -> None:  # fmt: skip
     """Filter every group of `target`, and add the weighted patches to sums[:-1] and the weights to sums[-1].
 
-    A group whose pilot has less energy than `flat` × its ridge is replaced by its mean. Otherwise a patch
-    weighs 1 / (1 + group size × noise left), where the target's noise has `target_variance`.
+    The planes are C-contiguous float32, with a row to spare below the last patch.
+    A group's ridge is `ridge` × its `variance_scale`. If its pilot has less energy than `flat` × that, it is
+    replaced by its mean. Otherwise a patch weighs 1 / (1 + group size × noise left), where the target's
+    noise has `target_variance`.
     """
-    end = end_of_patches(pilot, groups, size)
     patches, others = _room(groups, 3, len(pilot) * size**2)
-    numbers = _numbers(size, ridges, flat, target_variance, project)
-    with adding_to(sums, groups, size) as into:
-        _filter(with_room(pilot, end), with_room(target, end), groups, into, *numbers, *patches, *others)
+    numbers = _numbers(size, variance_scale, ridge, flat, target_variance, project)
+    _filter(pilot, target, groups, sums, *numbers, *patches, *others)
 
 
 def filter_tubes(
-    pilot: np.ndarray, target: np.ndarray, groups: np.ndarray, sums: np.ndarray,
+    pilot: np.ndarray, target: np.ndarray, groups: np.ndarray, sums: np.ndarray, variance_scale: np.ndarray,
     *, shifts: np.ndarray, transforms: tuple[np.ndarray, np.ndarray],
-    size: int, ridges: np.ndarray, flat: float, target_variance: float, project: bool,
+    size: int, ridge: float, flat: float, target_variance: float, project: bool,
     mean_ridge: float | None,
 ) -> None:  # fmt: skip
     """As `filter_groups`, where each group's row of `shifts` leads to its patches in several frames.
@@ -46,19 +47,16 @@ def filter_tubes(
     Without `mean_ridge`, one filter takes all bands, as if they were channels. With it each has its own, and
     after the first the group's mean is shrunk too, by a Wiener gain with `mean_ridge` × the ridge / count.
     """
-    last = groups.max(axis=1) + shifts.max(axis=1)
-    end, depth = end_of_patches(pilot, last, size), shifts.shape[1]
+    depth = shifts.shape[1]
     frames = zeros((depth, groups.shape[1] + 1, padded(len(pilot) * size**2)))
     filters = 1 if mean_ridge is None else depth
     patches, others = _room(groups, 3 * filters, frames.shape[2] * depth // filters)
-    ridges = np.multiply(ridges, depth // filters)
-    numbers = _numbers(size, ridges, flat, target_variance, project)
-    with adding_to(sums, last, size) as into:
-        _filter_tubes(
-            with_room(pilot, end), with_room(target, end), groups, into, np.ascontiguousarray(shifts),
-            *(np.ascontiguousarray(each, np.float32) for each in transforms), float(mean_ridge or 0),
-            np.empty_like(groups[0]), *numbers, *np.split(patches, 3), frames, *others,
-        )  # fmt: skip
+    numbers = _numbers(size, variance_scale, ridge * (depth // filters), flat, target_variance, project)
+    _filter_tubes(
+        pilot, target, groups, sums, np.ascontiguousarray(shifts),
+        *(np.ascontiguousarray(each, np.float32) for each in transforms), float(mean_ridge or 0),
+        np.empty_like(groups[0]), *numbers, *np.split(patches, 3), frames, *others,
+    )  # fmt: skip
 
 
 def _room(groups: np.ndarray, matrices: int, pixels: int) -> tuple[np.ndarray, list[np.ndarray]]:
@@ -70,14 +68,17 @@ def _room(groups: np.ndarray, matrices: int, pixels: int) -> tuple[np.ndarray, l
     return patches, others
 
 
-def _numbers(size: int, ridges: np.ndarray, flat: float, target_variance: float, project: bool) -> tuple:
-    return int(size), np.ascontiguousarray(ridges, float), float(flat), float(target_variance), bool(project)
+def _numbers(
+    size: int, variance_scale: np.ndarray, ridge: float, flat: float, target_variance: float, project: bool
+) -> tuple:
+    scales = np.ascontiguousarray(variance_scale, np.float32)
+    return int(size), scales, float(ridge), float(flat), float(target_variance), bool(project)
 
 
 @kernel
 def _filter(
     pilot: np.ndarray, target: np.ndarray, groups: np.ndarray, sums: np.ndarray,
-    size: int, ridges: np.ndarray, flat: float, target_variance: float, project: bool,
+    size: int, variance_scale: np.ndarray, ridge: float, flat: float, target_variance: float, project: bool,
     x: np.ndarray, z: np.ndarray, result: np.ndarray, transposed: np.ndarray,
     inverse: np.ndarray, mixing: np.ndarray, spare: np.ndarray, weights: np.ndarray,
 ) -> None:  # fmt: skip
@@ -88,7 +89,7 @@ def _filter(
         for i in range(count):
             weights[i] = 0
         _filter_one(
-            x, z, result, pixels, ridges[index], flat, 0.0,
+            x, z, result, pixels, ridge * variance_scale[index], flat, 0.0,
             project, transposed, inverse, mixing, spare, weights,
         )  # fmt: skip
         _weigh(weights, target_variance * count)
@@ -99,7 +100,7 @@ def _filter(
 def _filter_tubes(
     pilot: np.ndarray, target: np.ndarray, groups: np.ndarray, sums: np.ndarray,
     shifts: np.ndarray, analyses: np.ndarray, syntheses: np.ndarray, mean_ridge: float, corners: np.ndarray,
-    size: int, ridges: np.ndarray, flat: float, target_variance: float, project: bool,
+    size: int, variance_scale: np.ndarray, ridge: float, flat: float, target_variance: float, project: bool,
     x: np.ndarray, z: np.ndarray, result: np.ndarray, frames: np.ndarray, transposed: np.ndarray,
     inverse: np.ndarray, mixing: np.ndarray, spare: np.ndarray, weights: np.ndarray,
 ) -> None:  # fmt: skip
@@ -119,7 +120,8 @@ def _filter_tubes(
             weights[i] = 0
         for band in range(len(x)):
             _filter_one(
-                x[band], z[band], result[band], pixels, ridges[index], flat, mean_ridge if band else 0.0,
+                x[band], z[band], result[band], pixels, ridge * variance_scale[index], flat,
+                mean_ridge if band else 0.0,
                 project, transposed, inverse, mixing, spare, weights,
             )  # fmt: skip
         _weigh(weights, target_variance * count / len(x))

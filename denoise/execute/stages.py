@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from denoise._kernels.tiles import add_spill, copy_tile, mirror
+from denoise._kernels.tiles import Box, as_tile, assemble
 from denoise.execute.pool import Pool, Task
-from denoise.execute.tiles import TILE, strips, tiles, widened
+from denoise.execute.tiles import Grid, strips, tile_size
 from denoise.image.region import Region
 
 _STAGGERED_FROM = 1024
@@ -38,17 +38,30 @@ class Stage:
     spill: int = 0
     kept: bool = True
     rescale: Callable[[Region], Region] | None = None
-    tile: tuple[int, int] = TILE
+    tile: tuple[int, int] | None = None
+    """The size of its tiles, if not the usual one. A lone frame has the memory for twice the width."""
+    summarises: int = 1
+    """The side of the square of its inputs' pixels that each of its values stands for."""
     cell: int = 1
+    is_pointwise: bool = False
+    """Whether a value depends only on the inputs' at the same pixel. Mirroring those then saves a copy."""
     planes: slice | None = None
     """If the stage only hands on some planes of its input."""
 
     def needs(self, region: Region) -> Region:
-        return (self.rescale(region) if self.rescale else region).grow(self.margin)
+        if self.rescale:
+            region = self.rescale(region)
+        elif self.summarises > 1:
+            region = region.finer(self.summarises)
+        return region.grow(self.margin) if self.margin else region
 
     def part(self, planes: slice) -> "Stage":
         """Some of the planes. Of a stage that is kept, the others are not even read."""
-        return Stage(self.bounds, lambda region, given: given, (self,), kept=False, planes=planes)
+        return Stage(self.bounds, _handed_on, (self,), kept=False, planes=planes)
+
+
+def _handed_on(region: Region, planes: np.ndarray) -> np.ndarray:
+    return planes
 
 
 def as_frames(stages: Sequence[Stage]) -> Stage:
@@ -58,7 +71,9 @@ def as_frames(stages: Sequence[Stage]) -> Stage:
         return np.stack(frames, axis=1).reshape(-1, *region.shape)
 
     first = stages[0]
-    return first if len(stages) == 1 else Stage(first.bounds, join, tuple(stages), kept=False)
+    return (
+        first if len(stages) == 1 else Stage(first.bounds, join, tuple(stages), kept=False, is_pointwise=True)
+    )
 
 
 def each_frame(stage: Stage, frames: int) -> list[Stage]:
@@ -73,7 +88,7 @@ def tasks(
     output: Stage, region: Region, deliver: Callable[[Region, np.ndarray], None], frames: int = 1
 ) -> Iterator[Task]:
     """The tasks that hand each tile of a stage's region to `deliver`. Their shares add up to 1."""
-    columns = strips(region, frames)
+    columns = strips(region, output.bounds, frames)
     for strip in columns:
         order = _Schedule(output, strip, deliver, frames).order
         share = 1 / len(order) / len(columns)
@@ -117,87 +132,88 @@ class _Schedule:
     def __init__(
         self, output: Stage, region: Region, deliver: Callable[[Region, np.ndarray], None], frames: int
     ) -> None:
-        self._frames = frames
         self.order: deque[Task] = deque()
-        self._extents = _extents(output, region)
-        # A stage's tiles end where its readers' margins do, so that it need not run a whole row ahead.
-        first_row = output.bounds._replace(bottom=TILE[0])
-        self._first_rows = _extents(output, first_row) if output.bounds.bottom >= _STAGGERED_FROM else {}
-        self._tasks: dict[tuple[Stage, Region], Task] = {}
-        for tile in tiles(region, region, widened(TILE, frames)):
+        self._grids = _grids(output, region, frames)
+        self._tasks: dict[tuple[Stage, Box], Task] = {}
+        for tile in map(Region._make, Grid.over(region, tile_size(output.bounds, frames)).touched(region)):
             needs: list[Task] = []
             read = self._reader(output, tile, needs)
             self.order.append(Task(partial(_apply, deliver, tile, [read]), needs))
 
     def _reader(self, stage: Stage, region: Region, needs: list[Task], planes: slice | None = None) -> Reader:
         """How to get the stage's values in `region`. Tasks that must finish first are added to `needs`."""
+        if stage.compute is _handed_on and not (stage.kept or planes) and stage.inputs[0].cell == 1:
+            return self._reader(stage.inputs[0], region, needs, stage.planes)
         inner = region.clip(stage.bounds)
         if stage.kept:
-            size = widened(stage.tile, self._frames)
-            seam = self._first_rows[stage].bottom if self._first_rows else 0
-            touched = tiles(inner.grow(stage.spill).clip(stage.bounds), self._extents[stage], size, seam)
-            parts = [(tile, self._task(stage, tile)) for tile in touched]
-            needs.extend(task for _, task in parts)
-            return partial(_assemble, region, inner, parts, stage.spill, planes or slice(None))
+            tiles = self._grids[stage].touched(inner, stage.spill)
+            sources = [self._tasks.get((stage, tile)) or self._task(stage, tile) for tile in tiles]
+            needs += sources
+            return partial(_assemble, region, inner, tiles, sources, stage.spill, planes or slice(None))
+        inner = region if stage.is_pointwise else inner
         read = self._computer(stage, inner, needs)
         if inner == region and not planes:
             return read
         return partial(_extend, read, inner, region, planes or slice(None))
 
     def _computer(self, stage: Stage, region: Region, needs: list[Task]) -> Reader:
+        read = stage.needs(region)
         inputs = [
-            self._reader(source, stage.needs(region).coarser(source.cell), needs, stage.planes)
+            self._reader(source, read.coarser(source.cell) if source.cell > 1 else read, needs, stage.planes)
             for source in stage.inputs
         ]
         return partial(_apply, stage.compute, region, inputs)
 
-    def _task(self, stage: Stage, tile: Region) -> Task:
-        if (stage, tile) not in self._tasks:
-            needs: list[Task] = []
-            self._tasks[stage, tile] = Task(partial(_contiguous, self._computer(stage, tile, needs)), needs)
-            self.order.append(self._tasks[stage, tile])
-        return self._tasks[stage, tile]
+    def _task(self, stage: Stage, tile: Box) -> Task:
+        needs: list[Task] = []
+        read = self._computer(stage, Region._make(tile), needs)
+        self._tasks[stage, tile] = task = Task(partial(_contiguous, read), needs)
+        self.order.append(task)
+        return task
+
+
+def _grids(output: Stage, region: Region, frames: int) -> dict[Stage, Grid]:
+    """The tiles of each kept stage that a region of the output needs."""
+
+    def size(stage: Stage) -> tuple[int, int]:
+        if stage.tile:
+            return stage.tile[0], stage.tile[1] * (2 if frames == 1 else 1)
+        # Halved images run ahead of the output, so tall tiles would cost them much more memory.
+        if stage.bounds.bottom * stage.summarises < output.bounds.bottom:
+            rows, columns = tile_size(stage.bounds.finer(stage.summarises), frames, may_be_tall=False)
+        else:
+            rows, columns = usual
+        return rows // stage.summarises, columns // stage.summarises
+
+    usual = tile_size(output.bounds, frames)
+    # A stage's tiles end where its readers' margins do, so that it need not run a whole row ahead.
+    first_row = output.bounds._replace(bottom=usual[0])
+    seams = _extents(output, first_row) if output.bounds.bottom >= _STAGGERED_FROM else {}
+    return {
+        stage: Grid.over(extent, size(stage), seams[stage].bottom if seams else 0)
+        for stage, extent in _extents(output, region).items()
+        if stage.kept
+    }
 
 
 def _apply(function: Callable[..., Any], region: Region, inputs: list[Reader]) -> Any:
-    return function(region, *(read() for read in inputs))
+    return function(region, *[read() for read in inputs])
 
 
 def _contiguous(read: Reader) -> np.ndarray:
-    """A kept tile is copied by kernels. As a view it would also hold on to a larger array."""
-    return np.require(read(), np.float32, ["C", "W"])
+    return as_tile(read())
 
 
 def _assemble(
-    region: Region, inner: Region, parts: list[tuple[Region, Task]], spill: int, wanted: slice
+    region: Region, inner: Region, tiles: list[Box], sources: list[Task], spill: int, wanted: slice
 ) -> np.ndarray:
-    """A pixel is its own tile's value, plus what the others spill onto it, in their order."""
-    sources = [
-        (
-            np.ascontiguousarray(task.result[wanted], np.float32),
-            tile.grow(spill)[:] if spill else tile[:],
-            tile[:],
-        )
-        for tile, task in parts
-    ]
-    planes, boxes = np.empty((len(sources[0][0]), *region.shape), np.float32), (region[:], inner[:])
-    for source in sources:
-        copy_tile(planes, *boxes, *source)
-    for source in sources if spill else ():
-        add_spill(planes, *boxes, *source)
-    if inner != region:
-        mirror(planes, *boxes)
-    return planes
+    return assemble(
+        region, inner, [(tile, task.result) for tile, task in zip(tiles, sources, strict=True)], spill, wanted
+    )
 
 
 def _extend(read: Reader, inner: Region, region: Region, wanted: slice) -> np.ndarray:
-    given = read()[wanted]
-    if inner == region:
-        return np.ascontiguousarray(given)
-    planes = np.empty((len(given), *region.shape), np.float32)
-    planes[:, *inner.inside(region)] = given
-    mirror(planes, region[:], inner[:])
-    return planes
+    return assemble(region, inner, [(inner, _contiguous(read))], 0, wanted)
 
 
 def _extents(output: Stage, region: Region) -> dict[Stage, Region]:

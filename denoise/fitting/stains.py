@@ -4,8 +4,7 @@ from itertools import combinations
 
 import numpy as np
 
-from denoise._kernels.filters import correlate_both_axes
-from denoise.execute.cells import cell_means
+from denoise._kernels.filters import cell_means, correlate_both_axes
 from denoise.image import holes
 from denoise.noise.sample import Sample
 

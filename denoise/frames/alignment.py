@@ -9,8 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from denoise._kernels.filters import correlate_both_axes
-from denoise.execute.cells import cell_means
+from denoise._kernels.filters import cell_means, correlate_both_axes
 from denoise.execute.stages import Stage
 from denoise.image.image import Image
 from denoise.image.region import Region

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
@@ -121,14 +121,7 @@ class JointFrames(Frames):
             return np.float32(longest) ** (steps != UNLINKED).mean(axis=0, dtype=np.float32, keepdims=True)
 
         pairs = slice(max(index - 1, 0), min(index + 1, len(self.frames) - 1))
-        return Stage(
-            self.motion.bounds,
-            count,
-            (self.motion,),
-            kept=False,
-            planes=pairs,
-            rescale=partial(Region.finer, factor=CELL),
-        )
+        return Stage(self.motion.bounds, count, (self.motion,), kept=False, planes=pairs, summarises=CELL)
 
     def _each(self, frames: list[Stage], estimate: Stage) -> Iterator[tuple[Stage, Stage, Stage]]:
         """Each frame with its estimate and its variance scale."""

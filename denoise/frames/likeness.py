@@ -4,9 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from denoise._kernels.filters import correlate
+from denoise._kernels.filters import cell_means, correlate
 from denoise._kernels.tubes import UNLINKED
-from denoise.execute.cells import cell_means
 from denoise.frames.motion import BLUR, MARGIN, SQUARE, STILL, filtered_variances, mismatches, motion_between
 from denoise.image.image import Image
 from denoise.noise.cells import CELL

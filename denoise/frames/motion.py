@@ -3,11 +3,10 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from denoise._kernels.filters import correlate
+from denoise._kernels.filters import cell_means, correlate
 from denoise._kernels.matching import distances_around
 from denoise._kernels.patches import take_patches
 from denoise._kernels.tubes import UNLINKED
-from denoise.execute.cells import cell_means
 from denoise.execute.stages import Stage
 from denoise.image.region import Region
 from denoise.noise.cells import CELL

@@ -8,9 +8,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from denoise._kernels.filters import correlate_both_axes
+from denoise._kernels.filters import cell_means, correlate_both_axes
 from denoise._kernels.tubes import UNLINKED
-from denoise.execute.cells import cell_means
 from denoise.execute.stages import Stage, as_frames, each_frame
 from denoise.image.region import Region
 from denoise.noise.cells import CELL

@@ -7,8 +7,9 @@ from functools import partial
 
 import numpy as np
 
+from denoise._kernels.filters import cell_means
 from denoise._kernels.matrices import product
-from denoise.execute.cells import cell_means, from_cells, to_cells
+from denoise.execute.cells import CELL_TILE, from_cells, to_cells
 from denoise.execute.pool import Task
 from denoise.execute.stages import Stage, tasks
 from denoise.image import holes
@@ -16,7 +17,7 @@ from denoise.image.image import Image, PixelOrigin
 from denoise.image.region import Region
 from denoise.image.runs import Frame
 from denoise.noise import estimator
-from denoise.noise.cells import BLOCK, CELL, RIM, describe
+from denoise.noise.cells import BLOCK, CELL, RIM, describe, mean_values, measure
 from denoise.noise.fit import LocalEstimator, NoiseFit
 from denoise.noise.model import UNCLIPPED, Noise, band_shares
 from denoise.noise.sample import Sample
@@ -86,11 +87,10 @@ class NoiseMap:
             )
             return region._replace(top=top, left=left)
 
-        def describe_cells(region: Region, planes: np.ndarray) -> np.ndarray:
-            described = describe(planes[:-1] * np.float32(zoom), planes[-1] > 0, value_statistics, step)
-            means = cell_means(planes[:-1, RIM:-RIM, RIM:-RIM], side).mean(axis=0, keepdims=True)
-            described = np.concatenate([described, self.units.granularity(means)])
-            return described[:, *region.inside(whole_blocks(region).coarser(side))]
+        def measure_cells(region: Region, planes: np.ndarray) -> np.ndarray:
+            planes *= np.float32(zoom)
+            measures = measure(planes[:-1], planes[-1] > 0, value_statistics, step)
+            return measures[:, *region.inside(whole_blocks(region).coarser(side))]
 
         # A frame of middling size is its own context, so that the others do not sway it.
         is_alone = math.prod(bounds.shape) >= _FEWEST_CELLS and max(image.bounds.shape) <= _LONGEST_ALONE
@@ -98,20 +98,23 @@ class NoiseMap:
         def seen_by(region: Region) -> Region:
             return lattice if is_alone else region.grow(estimator.REACH).clip(lattice)
 
-        def read(region: Region, described: np.ndarray) -> np.ndarray:
-            cells = np.moveaxis(described, 0, -1)
-            variances = estimator.read(cells[None, ..., :-1], None if is_alone else context).variances[0]
-            inner = region.inside(seen_by(region))
-            return self._factors(variances[inner] / np.float32(zoom**2) + cells[inner][..., -1:, None])
+        def read(region: Region, measures: np.ndarray) -> np.ndarray:
+            cells, inner = (
+                np.moveaxis(describe(measures, value_statistics), 0, -1),
+                region.inside(seen_by(region)),
+            )
+            variances = estimator.read(cells[None], None if is_alone else context).variances[0][inner]
+            granularity = self.units.granularity(mean_values(measures)[inner] / np.float32(zoom))
+            return self._factors(variances / np.float32(zoom**2) + granularity[..., None, None])
 
         source = self.units.with_validity(image, frame, self.channels)
-        described = Stage(
-            lattice, describe_cells, (source,), margin=RIM, rescale=whole_blocks, tile=(16, 64 // step)
+        measures = Stage(
+            lattice, measure_cells, (source,), margin=RIM, rescale=whole_blocks, tile=(16, 64 // step)
         )
         factors = Stage(
-            lattice, read, (described,), rescale=seen_by, tile=lattice.shape if is_alone else (80, 96)
+            lattice, read, (measures,), rescale=seen_by, tile=lattice.shape if is_alone else (80, 96)
         )
-        return factors if step == 1 else replace(from_cells(factors, bounds, step), kept=True, tile=(64, 192))
+        return factors if step == 1 else replace(from_cells(factors, bounds, step), kept=True, tile=CELL_TILE)
 
     def cells_as_mended(self, image: Image, frame: Frame) -> Stage:
         """The `cells`, less the noise that painted values lack. Coarser scales lose next to none."""

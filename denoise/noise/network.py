@@ -14,9 +14,8 @@ from importlib.resources import files
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
-from denoise._kernels.matrices import product
+from denoise._kernels.matrices import Dense, product
 from denoise.noise.cells import FREQUENCIES
 
 DILATIONS = 1, 2, 4, 1
@@ -65,11 +64,11 @@ def _rounds(cells: np.ndarray, are_pools_known: bool) -> Generator[Any, Pooled, 
     # A last row of zeros stands for all cells beyond the windows.
     states, sums = np.zeros((len(level) + 1, WIDTH), np.float32), np.zeros((len(level) + 1, 2), np.float32)
     state, trust, trusted_level = states[:-1], sums[:-1, 0], sums[:-1, 1]
-    state[:] = _layer("narrow", _rectified(_layer("widen", features)))
+    state[:] = _layer("narrow")(_layer("widen")(features, rectified=True))
     shares = (1 - np.abs(tone * (TONES - 1) - np.arange(TONES, dtype=np.float32))).clip(0)
     level = level[:, 0].copy()
     for index, step in enumerate(DILATIONS):
-        trust[:] = np.exp(4 * np.tanh(_layer(f"trust.{index}", state)[:, 0] / 4))
+        trust[:] = np.exp(4 * np.tanh(_layer(f"trust.{index}")(state)[:, 0] / 4))
         trusted_level[:] = trust * level
         pooled = (
             yield None
@@ -80,15 +79,15 @@ def _rounds(cells: np.ndarray, are_pools_known: bool) -> Generator[Any, Pooled, 
         near = np.einsum("ijk->ki", sums.take(around, axis=0))
         alike = np.einsum("it,t->i", shares, pooled.levels)
         gaps = np.array([near[1] / near[0] - level, alike - level, pooled.level - level])
-        mixed = _layer(f"around.{index}", states, around)
+        mixed = _layer(f"around.{index}")(states, around)
         from_others = np.vstack([pooled.states, _weights()[f"gaps.{index}.weight"]])
         mixed += product(np.hstack([shares, np.arcsinh(gaps).T]), from_others)
-        state += _layer(f"update.{index}", _rectified(mixed))
-        *odds, correction = np.ascontiguousarray(_layer(f"blend.{index}", state).T)
+        state += _layer(f"update.{index}")(np.maximum(mixed, 0, out=mixed))
+        *odds, correction = np.ascontiguousarray(_layer(f"blend.{index}")(state).T)
         near_odds, alike_odds, overall_odds, own_odds = np.exp(np.clip(odds, -30, 30))
         pull = near_odds * gaps[0] + alike_odds * gaps[1] + overall_odds * gaps[2]
         level += pull / (near_odds + alike_odds + overall_odds + own_odds) + correction
-    answer = _layer("answer", _rectified(_layer("hidden", state)))
+    answer = _layer("answer")(_layer("hidden")(state, rectified=True))
     logs = level[:, None] + 2 * answer[:, : -len(TRAITS)]
     traits = (1 + np.tanh(answer[:, -len(TRAITS) :] / 2)) / 2
     yield logs.reshape(*grid, 3, len(FREQUENCIES)), traits.reshape(*grid, -1)
@@ -99,26 +98,25 @@ def _pool(index: int, sums: np.ndarray) -> Pooled:
     sums = sums + 0.01 * overall  # A tone with few trusted cells leans on the rest.
     by_tone, overall = sums[:, :-1] / sums[:, -1:], overall[:-1] / overall[-1]
     both = np.hstack([by_tone[:, :-1], np.tile(overall[:-1], (TONES, 1))])
-    return Pooled(_layer(f"pooled.{index}", both).copy(), by_tone[:, -1].copy(), float(overall[-1]))
+    return Pooled(_layer(f"pooled.{index}")(both).copy(), by_tone[:, -1].copy(), float(overall[-1]))
 
 
 def _neighbours(grid: tuple[int, ...], step: int) -> np.ndarray:
     """Each cell's index with those of the eight `step` away. Past the last, beyond its window."""
-    count = math.prod(grid)
-    padded = np.pad(
-        np.arange(count).reshape(grid), [(0, 0), (step, step), (step, step)], constant_values=count
+    (windows, rows, columns), count = grid, math.prod(grid)
+    padded = np.full((windows, rows + 2 * step, columns + 2 * step), count)
+    padded[:, step:-step, step:-step] = np.arange(count).reshape(grid)
+    steps = tuple(step * stride for stride in padded.strides[1:])
+    return (
+        np.ndarray((*grid, 3, 3), padded.dtype, padded, strides=padded.strides + steps)
+        .copy()
+        .reshape(count, 9)
     )
-    return sliding_window_view(padded, (2 * step + 1,) * 2, (1, 2))[..., ::step, ::step].reshape(count, 9)
 
 
-def _layer(name: str, rows: np.ndarray, picks: np.ndarray | None = None) -> np.ndarray:
-    result = product(rows, _weights()[f"{name}.weight"], picks=picks)
-    result += _weights().get(f"{name}.bias", 0)
-    return result
-
-
-def _rectified(rows: np.ndarray) -> np.ndarray:
-    return np.maximum(rows, 0, out=rows)
+@cache
+def _layer(name: str) -> Dense:
+    return Dense(_weights()[f"{name}.weight"], _weights().get(f"{name}.bias"))
 
 
 @cache

@@ -18,12 +18,13 @@ from denoise.noise.cells import (
     as_cells,
     describe,
     luma_energies,
+    measure,
 )
 from denoise.noise.model import band_shares
 from denoise.noise.sample import Sample
 from denoise.noise.stabiliser import Stabiliser
 
-_PIXELS_PER_TASK = 2**16
+_PIXELS_PER_TASK = 2**18
 _CELLS_FOR_A_LAW = 3000
 
 
@@ -128,7 +129,7 @@ def _described(
 
     def describe_run(top: int) -> np.ndarray:
         rows = slice(top, top + run + 2 * RIM)
-        numbers = describe(planes[:, rows], valid[rows], value_statistics)
+        numbers = describe(measure(planes[:, rows], valid[rows], value_statistics), value_statistics)
         return numbers.reshape(len(numbers), -1).T
 
     return np.concatenate(pool.map(describe_run, range(0, len(valid) - 2 * RIM, run)))

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from denoise._kernels.buffers import LANES, aligned_copy, as_padded_rows, padded, zeros
+from denoise._kernels.buffers import LANES, aligned_copy, as_padded_rows, empty, padded, scratch, zeros
 from denoise._kernels.compiling import kernel, subroutine
 from denoise._kernels.matrices import multiply, product
 from denoise._kernels.simd import (
@@ -68,6 +68,7 @@ class Coder:
     def __init__(self, atoms: np.ndarray, stop: Stop) -> None:
         count, length = atoms.shape
         self._stop = stop._replace(max_atoms=min(stop.max_atoms, count, length))
+        self._limits = np.array([stop.tolerance, stop.penalty, np.finfo(atoms.dtype).eps])
         # An odd number of vectors in a row keeps the rows from competing for the same cache sets.
         width = count + -count % (2 * LANES)
         self._columns = aligned_copy(atoms.T, (padded(length), width + LANES), atoms.dtype)
@@ -86,8 +87,9 @@ class Coder:
         signals = as_padded_rows(signals, length, dtype)
         shape = len(signals), most
         codes = Codes(np.zeros(len(signals), np.int32), np.empty(shape, np.int32), np.empty(shape, dtype))
-        limits = np.array([self._stop.tolerance, self._stop.penalty, np.finfo(dtype).eps])
-        basis = zeros((most, self._gram.shape[1]), dtype)
+        basis, batch, correlations = scratch(
+            (most, self._gram.shape[1]), (_BATCH, length), (_BATCH, width), dtype=dtype
+        )
         if weights is not None:
             weights = as_padded_rows(weights, length, dtype)
             weighted = aligned_copy(signals * weights, dtype=dtype)
@@ -95,21 +97,29 @@ class Coder:
                 as_padded_rows(product(rows, columns[:, : basis.shape[1]], dtype), basis.shape[1], dtype)
                 for rows, columns in ((weighted, self._columns), (weights, self._squares))
             )
-            epsilon = limits[2]
+            epsilon = self._limits[2]
             # Atoms get unit length on what is known. One that lies almost wholly outside it is not used.
             scales = np.where(
                 scales > _NEGLIGIBLE * epsilon, 1 / np.sqrt(scales.clip(epsilon, dtype=dtype)), 0
             )
             energies = np.einsum("ij,ij->i", weighted, signals).astype(float)
-            scratch = zeros((1, basis.shape[1]), dtype), zeros((length,), dtype), basis
+            room = zeros((1, basis.shape[1]), dtype), zeros((length,), dtype), basis
             _encode_weighted(
-                correlations * scales, energies, weights, scales, self._columns, limits, *codes, *scratch
+                correlations * scales, energies, weights, scales, self._columns, self._limits, *codes, *room
             )
             return codes
-        batch, correlations = zeros((_BATCH, length), dtype), zeros((_BATCH, width), dtype)
         members, energies = np.empty(_BATCH, np.int32), np.empty(_BATCH)
         _encode(
-            signals, self._columns, self._gram, limits, *codes, batch, correlations, basis, members, energies
+            signals,
+            self._columns,
+            self._gram,
+            self._limits,
+            *codes,
+            batch,
+            correlations,
+            basis,
+            members,
+            energies,
         )
         return codes
 
@@ -123,7 +133,7 @@ class Decoder:
 
     def decode(self, codes: Codes, gains: np.ndarray, offsets: np.ndarray) -> np.ndarray:
         """The coded signals in padded rows. Each run is multiplied by its gain, and its offset is added."""
-        signals = zeros((len(offsets), padded(self._atoms.shape[1] * self._run)))
+        signals = empty((len(offsets), padded(self._atoms.shape[1] * self._run)))
         numbers = (np.ascontiguousarray(each, np.float32) for each in (gains, offsets))
         _decode(*codes, self._atoms, self._run, *numbers, signals)
         return signals
@@ -154,6 +164,7 @@ def _decode(
 ) -> None:  # fmt: skip
     _, runs, length = atoms.shape
     for i in range(len(counts)):
+        store(signals, (i + 1) * signals.shape[1] - LANES, zero(signals))
         for part in range(runs):
             for k in range(0, length, LANES):
                 sums = _plus_atoms(zero(atoms), counts, indices, values, i, atoms, part * length + k)

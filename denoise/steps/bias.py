@@ -6,8 +6,8 @@ from functools import cache
 
 import numpy as np
 
-from denoise._kernels.filters import correlate
-from denoise.execute.cells import cell_means, from_cells, to_cells
+from denoise._kernels.filters import cell_means, correlate
+from denoise.execute.cells import from_cells, to_cells
 from denoise.execute.stages import Stage
 from denoise.image.color import from_opponent, to_opponent
 from denoise.image.region import Region

@@ -6,12 +6,14 @@ from denoise._kernels.patches import add_patches, take_patches
 from denoise.execute.stages import Stage
 from denoise.image.region import Region
 from denoise.sparse.dictionary import Dictionary
-from denoise.sparse.omp import SIGNALS_PER_TASK, Coder, Codes, Decoder
+from denoise.sparse.omp import Coder, Codes, Decoder
 from denoise.steps.frames import Frames
 from denoise.steps.patches import as_tall_planes
 from denoise.steps.tuning import Tuning
 from denoise.steps.whitening import Whitener
 
+_BATCH = 4096
+"""Patches are coded this many at a time. Fewer would stay in the cache, but spend more time in Python."""
 LEAST_WEIGHT = 1e-5
 """Where patches need not cover every pixel, the step's input counts as this much of a patch."""
 
@@ -34,7 +36,7 @@ def code_patches(frames: Frames, coder: "PatchCoder") -> Stage:
         )
         sums = np.zeros((channels + 1, *planes.shape[1:]), np.float32)
         for patches in frames.patches_to_code(tile, size, step):
-            for batch in patches.batches(SIGNALS_PER_TASK):
+            for batch in patches.batches(_BATCH):
                 add_patches(sums, batch.corners, size, batch.denoised(planes, size, coder.denoise))
         return sums.reshape(-1, *tile.covered.shape)
 
@@ -49,7 +51,11 @@ def code_patches(frames: Frames, coder: "PatchCoder") -> Stage:
     inputs = noisy, frames.variance_scale, *frames.guides
     summed = Stage(noisy.bounds, code, inputs, margin=margin, spill=margin)
     return Stage(
-        noisy.bounds, average, (summed, noisy) if noisy_weight else (summed,), kept=not frames.is_single
+        noisy.bounds,
+        average,
+        (summed, noisy) if noisy_weight else (summed,),
+        kept=not frames.is_single,
+        is_pointwise=True,
     )
 
 

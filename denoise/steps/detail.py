@@ -11,9 +11,9 @@ from functools import partial
 
 import numpy as np
 
-from denoise._kernels.filters import correlate
+from denoise._kernels.filters import cell_means, correlate
 from denoise._kernels.gains import Trust
-from denoise.execute.cells import cell_means, from_cells, to_cells
+from denoise.execute.cells import CELL_TILE, from_cells, to_cells
 from denoise.execute.stages import Stage
 from denoise.image.color import PlaneKind
 from denoise.image.region import Region
@@ -124,7 +124,7 @@ def noise_conditions(frame: DenoisedFrame, tuning: Tuning) -> Stage:
         return np.concatenate([local, level, shape, frames, np.broadcast_to(constants, (3, *region.shape))])
 
     inputs = frame.noise_cells, *([frame.frames_averaged] if frame.frames_averaged else [])
-    return Stage(frame.noise_cells.bounds, compute, inputs, kept=False)
+    return Stage(frame.noise_cells.bounds, compute, inputs, tile=CELL_TILE)
 
 
 def _thoroughness(tuning: Tuning) -> float:

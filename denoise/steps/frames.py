@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from denoise._kernels.patches import cells_at
 from denoise.execute.stages import Stage
 from denoise.image.region import Region
 from denoise.noise.cells import CELL
@@ -35,14 +36,9 @@ class Tile(NamedTuple):
 
     def variance_scale_of(self, corners: np.ndarray, size: int) -> np.ndarray:
         """The factors for luma and for chroma in the middle of each patch, as (2, *corners.shape)."""
-        (height, width), (top, left) = (
-            self.covered.shape,
-            (size // 2 + at % self.cell for at in self.covered[:2]),
-        )
-        lines, columns = np.divmod(corners, width)
-        frames, rows = np.divmod(lines, height)
+        middle = size // 2 + self.covered.top % self.cell, size // 2 + self.covered.left % self.cell
         planes = self.variance_scale.reshape(2, -1, *self.variance_scale.shape[1:])
-        return planes[:, frames, (rows + top) // self.cell, (columns + left) // self.cell]
+        return cells_at(planes, self.cell, corners, self.covered.shape, middle)
 
 
 class DenoisedFrame(NamedTuple):

@@ -24,7 +24,9 @@ def refine_groups(frames: Frames, estimate: Stage, round_index: int) -> Stage:
     inputs = noisy, estimate, frames.variance_scale, *frames.guides
     summed = Stage(noisy.bounds, work.match_and_filter, inputs, margin=work.margin, spill=work.margin)
     # The sums of many frames are large, and are freed sooner if their average is kept.
-    return Stage(noisy.bounds, work.average, (summed, *untouched), kept=not frames.is_single)
+    return Stage(
+        noisy.bounds, work.average, (summed, *untouched), kept=not frames.is_single, is_pointwise=True
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,8 +39,8 @@ class _Round:
         return self.frames.group_margin(self.index)
 
     @cached_property
-    def variances(self) -> np.ndarray:
-        return self.frames.tuning.variances(self.frames.scale)
+    def variances(self) -> list[float]:
+        return self.frames.tuning.variances(self.frames.scale).tolist()
 
     @cached_property
     def filters(self) -> list[tuple[slice, slice]]:
@@ -69,15 +71,16 @@ class _Round:
         noisy, estimate = (as_tall_planes(each, self.filtered) for each in (noisy, estimate))
         sums = np.zeros((self.filters[-1][1].stop, *estimate.shape[1:]), np.float32)
         for settings, patch_sets in self.frames.reference_patches(tile, self.index):
-            guide = blend(estimate[0], noisy[0], settings.match)
+            guide = blend(estimate[:1], noisy[:1], settings.match)[0]
             target = blend(estimate, noisy, settings.feedback)
             for references in patch_sets:
                 groups = references.groups(guide, tile.covered, bounds, settings)
-                for (channels, own), scales in zip(self.filters, references.variance_scale, strict=False):
-                    ridge = settings.ridge * float(self.variances[channels].sum()) * settings.patch**2
+                for index, (channels, own) in enumerate(self.filters):
+                    ridge = settings.ridge * sum(self.variances[channels]) * settings.patch**2
                     references.filter_groups(
-                        estimate[channels], target[channels], groups, sums[own], size=settings.patch,
-                        ridges=ridge * scales.astype(float), flat=self.frames.tuning.preset.flat_group,
+                        estimate[channels], target[channels], groups, sums[own],
+                        references.variance_scale[index],
+                        size=settings.patch, ridge=ridge, flat=self.frames.tuning.preset.flat_group,
                         target_variance=settings.feedback**2, project=settings.project,
                     )  # fmt: skip
         if not self.frames.is_single:

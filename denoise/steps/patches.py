@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from denoise._kernels.patches import grid_of_corners
 from denoise._kernels.wiener import filter_groups
 from denoise.image.holes import all_within
 from denoise.image.region import Region
@@ -53,14 +54,16 @@ def as_tall_planes(planes: np.ndarray, channels: int) -> np.ndarray:
 def grid_corners(region: Region, bounds: Region, size: int, step: int, covered: Region) -> np.ndarray:
     """The corners in `region` of a grid of patches over the image, as offsets into planes over `covered`."""
 
-    def positions(start: int, stop: int, length: int) -> np.ndarray:
-        last = max(length - size, 0)
-        regular = list(range(-(-start // step) * step, min(stop, last), step))
-        return np.array(regular + [last] * (start <= last < stop), np.int32)
+    def positions(start: int, stop: int, last: int, origin: int) -> range:
+        regular = range(-(-start // step) * step - origin, min(stop, last) - origin, step)
+        return range(regular.start, regular.start + step * (len(regular) + (start <= last < stop)), step)
 
-    rows = positions(region.top, region.bottom, bounds.bottom) - covered.top
-    columns = positions(region.left, region.right, bounds.right) - covered.left
-    return np.add.outer(rows * covered.shape[1], columns).ravel()
+    last_row, last_column = max(bounds.bottom - size, 0), max(bounds.right - size, 0)
+    rows = positions(region.top, region.bottom, last_row, covered.top)
+    columns = positions(region.left, region.right, last_column, covered.left)
+    return grid_of_corners(
+        rows, columns, (last_row - covered.top, last_column - covered.left), covered.shape[1]
+    )
 
 
 def valid_corners(valid: np.ndarray, size: int) -> np.ndarray:

@@ -7,7 +7,7 @@ from scipy.ndimage import gaussian_filter
 
 from denoise.image.color import to_opponent
 from denoise.image.holes import fill
-from denoise.noise.cells import BAND_RINGS, RIM, ValueStatistics, describe, ring_energies
+from denoise.noise.cells import BAND_RINGS, RIM, ValueStatistics, describe, measure, ring_energies
 from denoise.noise.direction import anisotropy
 from denoise.noise.network import TRAITS
 from denoise.noise.periodogram import periodograms
@@ -69,7 +69,7 @@ def example(seed: int, photos: scenes.Photos) -> Example:
     inner = np.s_[..., RIM:-RIM, RIM:-RIM]
     ends = None if shot.white is None else (-centre / unit, (shot.white - centre) / unit)
     value_statistics = ValueStatistics.of(planes[inner], valid[inner], ends)
-    *features, level, tone = describe(planes, valid, value_statistics)
+    *features, level, tone = describe(measure(planes, valid, value_statistics), value_statistics)
 
     def relative(image: np.ndarray) -> np.ndarray:
         # Off the cells' grid, since patches lie anywhere and so see the seams of a JPEG's blocks too.

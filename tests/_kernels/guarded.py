@@ -36,7 +36,12 @@ def with_no_slack(array, end, with_room=buffers.with_room):
     return copy
 
 
-buffers._allocate = lambda size, dtype, create: guarded(size, dtype, SHORTFALL)
+def with_just_its_slack(shape, dtype, create):
+    size = int(np.prod(shape))
+    return guarded(size + buffers.LANES, dtype, SHORTFALL)[:size].reshape(shape)
+
+
+buffers._allocate = with_just_its_slack
 buffers.with_room = with_no_slack
 
 from denoise import KSVD, PRESETS, denoise, sparse_encode  # noqa: E402

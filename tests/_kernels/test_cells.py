@@ -1,10 +1,11 @@
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy.signal import correlate2d
 
-from denoise._kernels.cells import centre_cells, count_pixels, detail_sums
-from denoise.noise.cells import ValueStatistics, as_cells, describe
+from denoise._kernels.cells import CellTransform, centre_cells, count_pixels, detail_sums
+from denoise.noise.cells import ValueStatistics, as_cells, measure
 
 counts = st.integers(1, 20)
 
@@ -19,15 +20,27 @@ def test_cells_are_cut_alike_from_any_type(channels, rows, columns):
     assert np.array_equal(as_cells(planes.astype(np.float32)), as_cells(planes))
 
 
-def test_every_second_cell_is_described_as_it_is_among_all():
+def test_every_second_cell_is_measured_as_it_is_among_all():
     planes, valid = (
         random_cells(3, 72).repeat(2, axis=2)[..., :104],
         np.arange(72 * 104).reshape(72, 104) % 9 > 0,
     )
     value_statistics = ValueStatistics.of(planes, valid, None)
     assert np.array_equal(
-        describe(planes, valid, value_statistics, 2), describe(planes, valid, value_statistics)[:, ::2, ::2]
+        measure(planes, valid, value_statistics, 2), measure(planes, valid, value_statistics)[:, ::2, ::2]
     )
+
+
+@given(counts)
+def test_spectra_are_products_with_the_centred_cells(count):
+    planes, (basis, weights) = random_cells(2, 30), random_cells(2, 64)
+    tops, lefts = np.random.default_rng(count).integers(0, (23, 57), (count, 2)).T
+    found = CellTransform(basis, weights[:, :16])(planes, np.int32(64 * tops + lefts))
+    cells = sliding_window_view(planes, (8, 8), (1, 2))[:, tops, lefts].reshape(2, count, 64)
+    centred = cells - cells.mean(axis=2, keepdims=True)
+    wanted = centred, cells.mean(axis=2), centred @ basis, (centred @ basis) ** 2 @ weights[:, :16]
+    for pair in zip(found, wanted, strict=True):
+        np.testing.assert_allclose(*pair, atol=1e-5 * np.abs(pair[1]).max() + 1e-6)
 
 
 @given(counts)
@@ -45,7 +58,7 @@ def test_extreme_and_equal_pixels_are_counted(channels, count):
         *(flags.sum(axis=2).max(axis=0) for flags in (cells <= -1, cells >= 2)),
         *((np.diff(middle, axis=axis) == 0).sum(axis=(1, 2)) for axis in (1, 2)),
     ]
-    assert np.array_equal(count_pixels(cells, -1, 2), expected)
+    assert np.array_equal(count_pixels(cells.swapaxes(0, 1), -1, 2), expected)
 
 
 @given(counts)

@@ -4,14 +4,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.signal import correlate
 
-from denoise._kernels.convolution import FlatPlanes, Layer, doubled
+from denoise._kernels.convolution import FlatPlanes, Layer, Layers, double
 
 sides = st.integers(5, 40)
 
 
-def flat(image):
-    planes = FlatPlanes.empty(*image.shape)
-    planes.image[...] = image
+def flat(image, spare=0):
+    planes = FlatPlanes.empty(len(image) + spare, *image.shape[1:])
+    planes.values[...] = np.nan
+    planes.image[: len(image)] = image
     return planes
 
 
@@ -29,21 +30,24 @@ def test_a_layer_is_a_correlation(rows, width, inputs, outputs, side, rectified)
     )
     biases = random.normal(size=outputs)
     wanted = convolved(image, weights, biases).clip(0 if rectified else -np.inf)
-    found = Layer(weights, biases)(flat(image), rectified=rectified).image
-    np.testing.assert_allclose(found[..., : wanted.shape[2]], wanted, atol=1e-4)
+    Layers([Layer(weights, biases, 0, inputs, rectified)]).run(planes := flat(image, outputs))
+    np.testing.assert_allclose(planes.image[inputs:, : wanted.shape[1], : wanted.shape[2]], wanted, atol=1e-4)
 
 
 @given(sides, sides)
 def test_a_residual_block_adds_the_middle_of_its_input(rows, width):
     random = np.random.default_rng(rows)
     image, weights, biases = (random.normal(size=shape) for shape in [(8, rows, width), (8, 8, 3, 3), 8])
-    layer, planes = Layer(weights, biases), flat(image)
+    Layers([Layer(weights, biases, 0, 8), Layer(weights, biases, 8, 16, plus=0)]).run(
+        planes := flat(image, 16)
+    )
     wanted = convolved(convolved(image, weights, biases), weights, biases) + image[:, 2:-2, 2:-2]
-    np.testing.assert_allclose(layer(layer(planes), plus=planes).image[..., :-4], wanted, atol=1e-3)
+    np.testing.assert_allclose(planes.image[16:, :-4, :-4], wanted, atol=1e-3)
 
 
 @given(sides, sides, st.integers(0, 3))
 def test_doubling_repeats_each_pixel(rows, width, start):
     image = np.random.default_rng(rows).random((3, rows, width), np.float32)
     wanted = image.repeat(2, axis=1).repeat(2, axis=2)[:, start:-1, start:-3]
-    assert np.array_equal(doubled(flat(image), *wanted.shape[1:], start).image, wanted)
+    double(flat(image), fine := flat(0 * wanted, 3), 3, start)
+    assert np.array_equal(fine.image, [*0 * wanted, *wanted])

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from denoise._kernels.buffers import aligned_copy, zeros
 from denoise._kernels.compiling import kernel
-from denoise._kernels.matrices import negated_inverse, product, stacked_product, transpose
+from denoise._kernels.matrices import Dense, negated_inverse, product, stacked_product, transpose
 
 sides = st.integers(1, 70)
 
@@ -26,6 +26,17 @@ def test_stacked_products_are_numpys(rows, depth, columns, counts):
         random.normal(size=(counts[1], depth, columns)),
     )
     np.testing.assert_allclose(stacked_product(left, right), left @ right, atol=1e-4)
+
+
+@given(sides, sides, sides, st.integers(1, 3))
+def test_picked_rows_get_biases_and_are_rectified(count, length, columns, parts):
+    random = np.random.default_rng(count)
+    rows, matrix, biases = (
+        random.normal(size=size) for size in [(9, length), (parts * length, columns), columns]
+    )
+    picks = random.integers(9, size=(count, parts))
+    wanted = (rows[picks].reshape(count, -1) @ matrix + biases).clip(0)
+    np.testing.assert_allclose(Dense(matrix, biases)(rows, picks, rectified=True), wanted, atol=1e-4)
 
 
 def test_a_rows_product_does_not_depend_on_its_batch():

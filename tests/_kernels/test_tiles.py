@@ -2,36 +2,45 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from denoise._kernels.tiles import add_spill, copy_tile, mirror
+from denoise._kernels.tiles import assemble
+from denoise.execute.tiles import Grid
+from denoise.image.region import Region
 
 SIDE = 40
-WHOLE = 0, 0, SIDE, SIDE
-spans = st.lists(st.integers(3, SIDE - 3), min_size=2, max_size=2, unique=True).map(sorted)
-boxes = st.tuples(spans, spans).map(lambda both: (both[0][0], both[1][0], both[0][1], both[1][1]))
+WHOLE = Region(0, 0, SIDE, SIDE)
+spans = st.lists(st.integers(0, SIDE), min_size=2, max_size=2, unique=True).map(sorted)
+regions = st.tuples(spans, spans).map(lambda both: Region(both[0][0], both[1][0], both[0][1], both[1][1]))
+sizes = st.integers(2, 30)
 
 
-def flags(box):
-    inside = np.zeros((SIDE, SIDE), bool)
-    inside[box[0] : box[2], box[1] : box[3]] = True
-    return inside
+@given(regions, st.tuples(sizes, sizes), st.integers(0, 50), st.integers(0, 9))
+def test_the_touched_tiles_are_those_within_the_margin(region, size, seam, margin):
+    grid = Grid.over(WHOLE, size, seam)
+    every, covered = [Region(*tile) for tile in grid.touched(WHOLE)], np.zeros(WHOLE.shape)
+    for tile in every:
+        covered[tile.slices] += 1
+    assert (covered == 1).all()
+    near = [tile for tile in every if min(tile.grow(margin).clip(region).shape) > 0]
+    assert grid.touched(region, margin) == near
 
 
-@given(boxes, boxes)
-def test_a_tile_is_copied_and_its_spill_is_added(inner, tile):
-    before, values = np.random.default_rng(0).random((2, 2, SIDE, SIDE), np.float32)
-    covered = tile[0] - 3, tile[1] - 3, tile[2] + 3, tile[3] + 3
-    source = values[:, covered[0] : covered[2], covered[1] : covered[3]].copy()
-    copied, added = before.copy(), before.copy()
-    copy_tile(copied, WHOLE, inner, source, covered, tile)
-    add_spill(added, WHOLE, inner, source, covered, tile)
-    assert np.array_equal(copied, np.where(flags(inner) & flags(tile), values, before))
-    assert np.array_equal(added, before + values * (flags(inner) & flags(covered) & ~flags(tile)))
+@given(regions, st.tuples(sizes, sizes), st.integers(0, 9), st.sampled_from([slice(None), slice(1, None, 2)]))
+def test_tiles_and_their_spill_add_up_in_reading_order(region, size, spill, wanted):
+    grid, random = Grid.over(WHOLE, size), np.random.default_rng(0)
+    sums, values = np.zeros((4, *WHOLE.grow(spill).shape), np.float32), {}
+    for tile in grid.touched(WHOLE):
+        covered = Region(*tile).grow(spill)
+        values[tile] = random.random((4, *covered.shape), np.float32)
+        sums[:, *covered.inside(WHOLE.grow(spill))] += values[tile]
+    found = assemble(
+        region, region, [(tile, values[tile]) for tile in grid.touched(region, spill)], spill, wanted
+    )
+    assert np.array_equal(found, sums[wanted, *region.inside(WHOLE.grow(spill))])
 
 
-@given(boxes)
+@given(regions)
 def test_mirroring_is_symmetric_padding(inner):
-    planes, (top, left, bottom, right) = np.random.default_rng(0).random((2, SIDE, SIDE), np.float32), inner
-    widths = (0, 0), (top, SIDE - bottom), (left, SIDE - right)
-    wanted = np.pad(planes[:, top:bottom, left:right], widths, "symmetric")
-    mirror(planes, WHOLE, inner)
-    assert np.array_equal(planes, wanted)
+    planes = np.random.default_rng(0).random((2, *inner.shape), np.float32)
+    widths = (0, 0), (inner.top, SIDE - inner.bottom), (inner.left, SIDE - inner.right)
+    found = assemble(WHOLE, inner, [(inner, planes)], 0, slice(None))
+    assert np.array_equal(found, np.pad(planes, widths, "symmetric"))

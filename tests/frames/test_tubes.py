@@ -75,7 +75,7 @@ def test_matches_are_the_nearest_tubes_of_all_windows(size, windows):
         [[(SIDE + 20) * SIDE + 20, 22 * SIDE + 17, (2 * SIDE + 19) * SIDE + 21][:windows]], "i4"
     )
     shifts = np.array([[0, SIDE * SIDE + 2 * SIDE - 1]], np.int32)
-    costs = np.zeros(len(plane)), np.zeros(SIDE)
+    costs = np.zeros(len(plane), np.float32), np.zeros(SIDE, np.float32)
     (group,) = find_nearest(plane, centres, shifts, costs, size=size, count=32, radius=8)
 
     def tube(corner):
@@ -108,7 +108,7 @@ def test_tubes_are_filtered_as_groups_of_their_bands(size, depth, channels, proj
 
     def filtered(x, z, ridge):
         sums = np.zeros((len(x) + 1, SIDE, SIDE), np.float32)
-        filter_groups(x, z, group, sums, ridges=np.array([ridge]), **settings)
+        filter_groups(x, z, group, sums, np.ones(1), ridge=ridge, **settings)
         return sums[:-1]
 
     def patches(planes):
@@ -127,9 +127,9 @@ def test_tubes_are_filtered_as_groups_of_their_bands(size, depth, channels, proj
 
     sums = np.zeros((channels + 1, depth * SIDE, SIDE), np.float32)
     filter_tubes(
-        pilot.reshape(channels, -1, SIDE), target.reshape(channels, -1, SIDE), group, sums,
+        pilot.reshape(channels, -1, SIDE), target.reshape(channels, -1, SIDE), group, sums, np.ones(1),
         shifts=np.arange(depth, dtype=np.int32)[None] * SIDE**2, transforms=(basis[None], basis.T[None]),
-        ridges=np.array([ridge]), mean_ridge=mean_ridge, **settings,
+        ridge=ridge, mean_ridge=mean_ridge, **settings,
     )  # fmt: skip
     frames = sums[:-1].reshape(channels, depth, SIDE, SIDE).swapaxes(0, 1)
     np.testing.assert_allclose([patches(each) for each in frames], np.tensordot(basis.T, bands, 1), atol=2e-3)

@@ -6,7 +6,7 @@ from scipy.fft import dctn
 from scipy.special import expit, softmax
 
 from denoise.noise import estimator, network
-from denoise.noise.cells import ValueStatistics, describe, ring_energies
+from denoise.noise.cells import ValueStatistics, describe, measure, ring_energies
 from tests.scenes import COLOR, with_noise
 
 PLANES = np.moveaxis(with_noise(COLOR[:72, :104], 10), -1, 0).astype(np.float32)
@@ -14,7 +14,8 @@ VALID = np.ones(PLANES.shape[1:], bool)
 
 
 def described(planes):
-    cells = describe(planes, VALID, ValueStatistics.of(planes[:, 4:-4, 4:-4], VALID[4:-4, 4:-4], None))
+    value_statistics = ValueStatistics.of(planes[:, 4:-4, 4:-4], VALID[4:-4, 4:-4], None)
+    cells = describe(measure(planes, VALID, value_statistics), value_statistics)
     return np.moveaxis(cells, 0, -1)
 
 

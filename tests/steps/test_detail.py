@@ -11,6 +11,8 @@ from scipy.ndimage import gaussian_filter
 from skimage import data
 
 from denoise import PRESETS, denoise
+from denoise._kernels import convolution
+from denoise._kernels.buffers import aligned_copy
 from denoise._kernels.gains import Trust
 from denoise.image.color import PlaneKind
 from denoise.steps.detail_network import SIGMA_PLANES, STEPS, Network, network_for
@@ -78,7 +80,9 @@ def slow_corrections(weights, removed, estimate, cells):
 
 
 @kinds
-def test_the_kernels_give_what_the_slow_network_gives(kind):
+def test_the_kernels_give_what_the_slow_network_gives(kind, monkeypatch):
+    # Whatever fresh memory holds must not reach the result.
+    monkeypatch.setattr(convolution, "empty", lambda shape: aligned_copy(np.full(shape, np.nan)))
     removed, estimate, cells = some_input(kind)
     # Random weights of the fitted shapes give gains of all sizes, where the fitted ones would give few.
     random, fitted = (

@@ -12,15 +12,17 @@ from scipy.signal import correlate2d
 from sklearn.linear_model import Ridge
 
 from denoise import PRESETS, average_patches, extract_patches, fit, sparse_encode
-from denoise._kernels.filters import blend, correlate, look_up, mix_planes
+from denoise._kernels.filters import blend, cell_means, correlate, look_up, mix_planes
 from denoise._kernels.patches import PatchTransform, add_patches, take_patches
 from denoise._kernels.wiener import filter_groups
-from denoise.execute.cells import cell_means, from_cells
+from denoise.execute.cells import from_cells
 from denoise.execute.stages import Stage
 from denoise.frames import flux
 from denoise.image.region import Region
 from denoise.sparse.omp import Codes, Decoder
+from denoise.steps.frames import Tile
 from denoise.steps.matching import match
+from denoise.steps.patches import grid_corners
 from tests.scenes import GREY, decibels, with_noise
 
 SIDE = 64
@@ -69,7 +71,9 @@ def test_passes_over_every_pixel():
     first, second = planes = random_planes(2)
     matrix, planes = first[:2, :2], planes[:, 1:]
     np.testing.assert_allclose(mix_planes(matrix, planes), np.tensordot(matrix, planes, 1), atol=1e-5)
-    np.testing.assert_allclose(blend(first, second, 0.25), 0.75 * first + 0.25 * second, atol=1e-6)
+    np.testing.assert_allclose(
+        blend(first[None], second[None], 0.25)[0], 0.75 * first + 0.25 * second, atol=1e-6
+    )
     values = (np.abs(second) * 50).astype(np.uint8)[::2, 3:]
     assert np.array_equal(look_up(first.ravel(), values), first.ravel()[values])
 
@@ -89,6 +93,26 @@ def test_patches_are_transformed(size, channels, count):
         rows.reshape(count, channels, -1), np.pad(expected, [(0, 0), (0, 0), (0, 11)]), atol=1e-4
     )
     np.testing.assert_allclose(means, patches.mean(axis=2), atol=1e-6)
+
+
+@given(st.integers(0, 40), st.integers(1, 30), st.integers(1, 45), st.integers(2, 9), st.integers(1, 9))
+def test_a_tile_has_its_part_of_the_images_grid_and_noise(top, length, side, size, step):
+    bounds, last = Region(0, 0, 70, side), (70 - size, max(side - size, 0))
+    region = Region(top, top % side, top + length, top % side + length).clip(bounds)
+    covered = region.grow(size)
+    rows, columns = (
+        [at for at in [*range(0, end, step), end] if at in range(region[axis], region[axis + 2])]
+        for axis, end in enumerate(last)
+    )
+    corners = grid_corners(region, bounds, size, step, covered)
+    width = covered.shape[1]
+    assert corners.tolist() == [(y - covered.top) * width + x - covered.left for y in rows for x in columns]
+
+    # Two frames, with each cell's row and column as its values.
+    cells = np.float32(np.mgrid[covered.coarser(4).slices])[:, None] + np.float32([0, 100])[:, None, None]
+    tile = Tile(region, covered, 4, cells.reshape(4, *cells.shape[2:]), ())
+    found = tile.variance_scale_of(corners + covered.shape[0] * width, size)
+    assert found.T.tolist() == [[100 + (at + size // 2) // 4 for at in (y, x)] for y in rows for x in columns]
 
 
 @given(st.integers(1, 50), channel_counts)
@@ -138,21 +162,21 @@ def test_match_finds_the_nearest_patches_inside_the_image(size, count, radius, m
 )  # fmt: skip
 def test_group_filter_is_ridge_regression(size, channels, count, project, ridge, flat, variance):
     pilot, target = random_planes(channels), random_planes(channels, seed=1)
-    members, ridges = random_corners((3, count), size), ridge * size**2 * np.array([1, 0.5, 3])
+    members, ridge, scales = random_corners((3, count), size + 1), ridge * size**2, np.array([1, 0.5, 3])
     sums, expected = np.zeros((2, channels + 1, SIDE, SIDE), np.float32)
-    settings = {"size": size, "ridges": ridges, "flat": flat, "target_variance": variance, "project": project}
-    filter_groups(pilot, target, members, sums, **settings)
+    settings = {"size": size, "ridge": ridge, "flat": flat, "target_variance": variance, "project": project}
+    filter_groups(pilot, target, members, sums, scales, **settings)
 
-    for corners, ridge in zip(members, ridges, strict=True):
+    for corners, own_ridge in zip(members, ridge * scales, strict=True):
 
-        def regress(rows, on, ridge=ridge):
+        def regress(rows, on, ridge=own_ridge):
             return Ridge(ridge, fit_intercept=False).fit(on.T, rows.T).coef_
 
         x, z = (
             np.array([patch(planes, at, size).ravel() for at in corners], float) for planes in (pilot, target)
         )
         x, z, mean = x - x.mean(axis=0), z - z.mean(axis=0), z.mean(axis=0)
-        x *= (x**2).sum() >= flat * ridge
+        x *= (x**2).sum() >= flat * own_ridge
         # The mixture that best rebuilds each pilot patch from its group, and the noise that passes it.
         mixing = regress(x, on=x)
         weights = 1 / (1 + count * np.diag(mixing @ (variance * np.eye(count)) @ mixing.T))
