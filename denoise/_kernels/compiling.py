@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
 from typing import Any
 
-from numba.core import config, event
+from numba.core import config, event, types
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher
 
@@ -17,6 +17,10 @@ _OPTIONS = {"nopython": True, "nogil": True, "error_model": "numpy", "_nrt": Fal
 
 class _AlwaysCompiled(CPUDispatcher):
     """Vectors have no Python form, so NUMBA_DISABLE_JIT, which users set for their own code, cannot apply."""
+
+    def get_call_template(self, args: Any, kws: Any) -> Any:
+        """A subroutine is compiled once, and not again for each constant that it is given."""
+        return super().get_call_template(tuple(map(types.unliteral, args)), kws)
 
     def compile(self, sig: Any) -> Any:
         with global_compiler_lock:

@@ -40,10 +40,13 @@ def _correlate(planes: np.ndarray, taps: np.ndarray, row_step: int, result: np.n
 
 
 def cell_means(planes: np.ndarray, side: int) -> np.ndarray:
-    """The means of the cells of `side` pixels that tile the planes."""
+    """The means of the cells of `side` pixels that tile the planes.
+
+    Those on the edge are filled up with zeros.
+    """
     count, height, width = planes.shape
-    means = np.empty((count, height // side, width // side), np.float32)
-    _average_cells(for_kernel(planes), side, np.empty(width, np.float32), means)
+    means = np.empty((count, -(-height // side), -(-width // side)), np.float32)
+    _average_cells(for_kernel(planes), side, np.zeros(means.shape[2] * side, np.float32), means)
     return means
 
 
@@ -52,9 +55,9 @@ def _average_cells(planes: np.ndarray, side: int, line: np.ndarray, means: np.nd
     count, rows, columns = means.shape
     for plane in range(count):
         for row in range(rows):
-            for y in range(side):
+            for y in range(min(side, planes.shape[1] - row * side)):
                 given = planes[plane, row * side + y]
-                for x in range(len(line)):
+                for x in range(len(given)):
                     line[x] = line[x] + given[x] if y else given[x]
             for column in range(columns):
                 total = np.float32(0)
@@ -114,7 +117,7 @@ def _blend(first: np.ndarray, second: np.ndarray, share: float, result: np.ndarr
 def look_up(table: np.ndarray, values: np.ndarray) -> np.ndarray:
     """table[values], where the table has an entry for every value of their unsigned type."""
     result = np.empty(values.shape, table.dtype)
-    _look_up(table, values.flatten(), result.reshape(-1))
+    _look_up(table, for_kernel(values, values.dtype).reshape(-1), result.reshape(-1))
     return result
 
 

@@ -14,8 +14,9 @@ from denoise.notices import check_number
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-_LOOKAHEAD = 16
-"""How many blocked tasks a thread may pass over. Results that come early take memory for longer."""
+_LOOKAHEAD = 20
+"""For each thread, how many blocked tasks may be passed over. Results that come early take memory
+for longer."""
 
 
 def worker_count(workers: int | None) -> int:
@@ -61,7 +62,7 @@ class Pool:
 
     def run(self, tasks: Iterator[Task], progress: Callable[[float], None]) -> None:
         """Run tasks nearly in order, each once those that it needs are done, and report the shares done."""
-        queue = _Queue(tasks, _LOOKAHEAD + self.workers)
+        queue = _Queue(tasks, _LOOKAHEAD * self.workers)
         # The allocator keeps a heap for each thread. The caller's has room from the fit, so it works too.
         others = [self._executor.submit(queue.work) for _ in range(self.workers - 1)]
         queue.work(progress)

@@ -26,9 +26,10 @@ from denoise.steps.tuning import Tuning, strengths_of
 
 def fit_channels(
     image: Image, channels: slice, declared: Noise | float | None, sites: Sites,
-    options: Options, pool: Pool, progress: Callable[[float], None],
+    options: Options, pool: Pool, progress: Callable[[float], None], given: Sample | None = None,
 ) -> Denoiser:  # fmt: skip
-    given = take_sample(image, channels, options.seed)
+    """`given` is the channels' sample, if that has been taken already."""
+    given = given or take_sample(image, channels, options.seed)
     sensor = declared if isinstance(declared, Noise) and declared.is_sensor else None
     sample = without_stripes_and_defects(given, sensor, options, pool)
     sample = without_hot_photosites(sample, sites[channels]) if sites else sample

@@ -16,6 +16,7 @@ from denoise.image.lazy import is_lazy
 from denoise.mending.photosites import Sites
 from denoise.noise.model import Noise, NoiseModel
 from denoise.noise.pooling import pooled
+from denoise.noise.sample import Sample
 from denoise.noise.sampling import take_sample
 from denoise.noise.transfer import transfer
 from denoise.notices import InputError, Notice, Option, Progress
@@ -124,11 +125,12 @@ def _fit_group(
     options: Options, pool: Pool, progress: Callable[[float], None],
 ) -> Denoiser:  # fmt: skip
     """Fit the channels together, or each alone if they turn out to be stains and not colours."""
-    if not _holds_stains(image, channels, noises, options):
+    sample = take_sample(image, channels, options.seed)
+    if not _holds_stains(image, sample, noises, options):
         if len(noises) > 1:
             raise InputError("the noise is for other channels than the dictionary: separate ones, not colour")
         return fit_channels(
-            image, channels, noises[0] if noises else options.sigma, sites, options, pool, progress
+            image, channels, noises[0] if noises else options.sigma, sites, options, pool, progress, sample
         )
     stains = []
     for index in range(3):
@@ -144,17 +146,13 @@ def _fit_group(
     return Denoiser.merged(stains)
 
 
-def _holds_stains(image: Image, channels: slice, noises: tuple[Noise, ...], options: Options) -> bool:
+def _holds_stains(image: Image, sample: Sample, noises: tuple[Noise, ...], options: Options) -> bool:
     """Whether RGB holds separate measurements, which would leak into each other if treated as colours."""
-    if image.kind_of(channels) is not PlaneKind.RGB or options.dictionary is not None:
+    if sample.kind is not PlaneKind.RGB or options.dictionary is not None:
         return False
     if noises and not noises[0].is_sensor:
         return len(noises) == 3
-    return (
-        options.channels == "auto"
-        and not image.is_photo
-        and holds_stains(take_sample(image, channels, options.seed))
-    )
+    return options.channels == "auto" and not image.is_photo and holds_stains(sample)
 
 
 def _with_joint_frames(denoiser: Denoiser, image: Image, options: Options, pool: Pool) -> Denoiser:

@@ -201,11 +201,10 @@ def ring_energies(planes: np.ndarray, own: Spectra | None = None, step: int = 1)
 def as_cells(planes: np.ndarray) -> np.ndarray:
     """(channels, cells in reading order, 64 pixels)"""
     channels, height, width = planes.shape
-    if planes.dtype == np.float32 and planes.size:  # The same, but faster.
-        cells = take_patches(planes.reshape(1, -1, width), _corners((channels * height, width), 0, 1), CELL)
-        return cells.reshape(channels, -1, CELL**2)
-    cells = planes.reshape(channels, height // CELL, CELL, width // CELL, CELL).swapaxes(2, 3)
-    return cells.reshape(channels, -1, CELL**2)
+    # A cell's row is moved as one item, which is much faster.
+    rows = np.ascontiguousarray(planes).view(f"V{CELL * planes.itemsize}")
+    cells = rows.reshape(channels, height // CELL, CELL, width // CELL).swapaxes(2, 3).copy()
+    return cells.view(planes.dtype).reshape(channels, -1, CELL**2)
 
 
 def _corners(shape: tuple[int, ...], rim: int, step: int) -> np.ndarray:

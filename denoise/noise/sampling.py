@@ -121,7 +121,9 @@ def _series_window(image: Image, index: list[slice]) -> tuple[float, np.ndarray,
 
 
 def _stacked(image: Image, channels: slice, windows: list[tuple[np.ndarray, ...]]) -> Sample:
-    planes, valid, *declared = (np.stack(arrays, axis=-3) for arrays in zip(*windows, strict=True))
+    # Channels that stayed interleaved would slow down every pass over the sample.
+    stacks = (np.ascontiguousarray(np.stack(arrays, axis=-3)) for arrays in zip(*windows, strict=True))
+    planes, valid, *declared = stacks
     return Sample(
         planes,
         valid,

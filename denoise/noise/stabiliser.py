@@ -33,7 +33,9 @@ class Stabiliser:
 
     def resolves(self, planes: np.ndarray, valid: np.ndarray) -> np.ndarray:
         """The valid pixels that are not too far from the centre to be denoised."""
-        low, high = np.float64(self.centre) + np.array([-_FARTHEST, _FARTHEST]) * self._unit
+        low, high = (np.float64(self.centre + side * self._unit) for side in (-_FARTHEST, _FARTHEST))
+        if planes.dtype.kind == "u" and low <= 0 and high >= 256**planes.itemsize:
+            return valid
         if not planes.size or (low <= planes.min() and planes.max() <= high):
             return valid
         return valid & ((planes >= low) & (planes <= high)).all(axis=0)

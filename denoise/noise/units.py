@@ -50,6 +50,7 @@ class NoiseUnits:
         self, image: Image, frame: Frame, channels: slice, region: Region
     ) -> tuple[np.ndarray, np.ndarray]:
         planes, valid = image.read(frame, channels, region)
+        planes = np.ascontiguousarray(planes)  # Each pass over interleaved channels would be as slow as this.
         return planes, self.stabiliser.resolves(planes, valid)
 
     def from_pixels(self, planes: np.ndarray, valid: np.ndarray) -> np.ndarray:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from denoise._kernels.filters import cell_means
 from denoise.image import holes
 from denoise.image.color import from_opponent, to_opponent
 from denoise.image.image import Image
@@ -106,20 +107,17 @@ def dither(values: np.ndarray, noisy: np.ndarray, valid: np.ndarray, frame: int,
     if values.min() > 0.5 / _MOST_DRIFT:
         return
 
-    def sums(planes: np.ndarray) -> np.ndarray:
-        planes = planes if valid.all() else np.where(valid, planes, 0)
-        rows = [
-            planes[:, top : top + DITHER_BLOCK].sum(1, float) for top in range(0, tile.shape[0], DITHER_BLOCK)
-        ]
-        return np.add.reduceat(np.stack(rows, axis=1), np.arange(0, tile.shape[1], DITHER_BLOCK), 2)
+    def means(planes: np.ndarray) -> np.ndarray:
+        return cell_means(planes if valid.all() else np.where(valid, planes, 0), DITHER_BLOCK)
 
-    exact, rounded = sums(values), sums(np.rint(values))
+    exact, rounded = means(values), means(np.rint(values))
     # Below one count, a block's dark and bright parts can round opposite ways, and keep its mean by chance.
-    allowed = _MOST_DRIFT * np.abs(exact) * np.where(np.abs(exact) < DITHER_BLOCK**2, 0.01, 1)
+    allowed = _MOST_DRIFT * np.abs(exact) * np.where(np.abs(exact) < 1, 0.01, 1)
     moved = np.abs(rounded - exact) > allowed
     if moved.any():
         # Rounding that leads back to the input's own mean does no harm.
-        moved &= np.abs(rounded - sums(noisy)) > allowed
+        moved &= np.abs(rounded - means(noisy)) > allowed
+    if moved.any():
         rows, columns = np.ogrid[tile.slices]
         offsets = (columns * _STEPS[0] + rows * _STEPS[1] + frame * _STEPS[2]) % 1 - 0.5
         moved = moved.repeat(DITHER_BLOCK, axis=1).repeat(DITHER_BLOCK, axis=2)

@@ -15,9 +15,11 @@ def random_cells(*shape):
 
 
 @given(st.integers(1, 3), st.integers(1, 3), st.integers(1, 3))
-def test_cells_are_cut_alike_from_any_type(channels, rows, columns):
+def test_cells_are_cut_from_any_type(channels, rows, columns):
     planes = np.arange(channels * rows * columns * 64).reshape(channels, 8 * rows, 8 * columns)
-    assert np.array_equal(as_cells(planes.astype(np.float32)), as_cells(planes))
+    wanted = sliding_window_view(planes, (8, 8), (1, 2))[:, ::8, ::8].reshape(channels, -1, 64)
+    for dtype in np.uint8, ">u2", np.float32:
+        assert np.array_equal(as_cells(planes.astype(dtype, order="F")), wanted.astype(dtype))
 
 
 def test_every_second_cell_is_measured_as_it_is_among_all():

@@ -215,6 +215,8 @@ def test_cells_are_averaged_and_interpolated_back(side):
     np.testing.assert_allclose(
         means, planes.reshape(2, SIDE // side, side, -1, side).mean(axis=(2, 4)), atol=1e-6
     )
+    planes[:, -1:] = planes[..., -1:] = 0
+    assert np.array_equal(cell_means(planes[:, :-1, :-1], side), cell_means(planes, side))
     bounds, region = Region(0, 0, SIDE, SIDE), Region(11, 9, 50, 41)
     stage = from_cells(Stage(bounds.coarser(side), np.zeros), bounds, side)
     expected = zoom(means, (1, side, side), order=1, mode="nearest", grid_mode=True)[:, *region.slices]
