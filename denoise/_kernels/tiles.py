@@ -17,7 +17,7 @@ def as_tile(planes: np.ndarray) -> np.ndarray:
 
 
 def assemble(
-    region: Box, inner: Box, tiles: list[tuple[Box, np.ndarray]], spill: int, wanted: slice
+    region: Box, inner: Box, tiles: list[tuple[Box, np.ndarray]], spill: int = 0, wanted: slice = slice(None)
 ) -> np.ndarray:
     """The `wanted` planes over `region`, from a grid of tiles in reading order that cover its part `inner`.
 

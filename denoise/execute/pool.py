@@ -5,7 +5,9 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice, zip_longest
+from operator import attrgetter
 from typing import Any, TypeVar
 
 from threadpoolctl import threadpool_limits
@@ -17,6 +19,7 @@ Result = TypeVar("Result")
 _LOOKAHEAD = 20
 """For each thread, how many blocked tasks may be passed over. Results that come early take memory
 for longer."""
+_IS_DONE = attrgetter("done")
 
 
 def worker_count(workers: int | None) -> int:
@@ -37,10 +40,6 @@ class Task:
     done: bool = False
     result: Any = None
 
-    def finish(self, result: Any) -> None:
-        self.result, self.done = result, True
-        del self.work, self.needs  # They hold on to the other tasks' results.
-
 
 class Pool:
     """Threads that last for one `with` block, so that none is left for a forked child to wait on."""
@@ -58,13 +57,17 @@ class Pool:
         self._executor.shutdown(wait=error_type is None, cancel_futures=True)
 
     def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-        return list((self._executor.map if self.workers > 1 else map)(function, items))
+        tasks = [Task(partial(function, item), []) for item in items]
+        self._share(_Queue(iter(tasks), 1), min(self.workers, len(tasks)), lambda done: None)
+        return [task.result for task in tasks]
 
     def run(self, tasks: Iterator[Task], progress: Callable[[float], None]) -> None:
         """Run tasks nearly in order, each once those that it needs are done, and report the shares done."""
-        queue = _Queue(tasks, _LOOKAHEAD * self.workers)
-        # The allocator keeps a heap for each thread. The caller's has room from the fit, so it works too.
-        others = [self._executor.submit(queue.work) for _ in range(self.workers - 1)]
+        self._share(_Queue(tasks, _LOOKAHEAD * self.workers), self.workers, progress)
+
+    def _share(self, queue: "_Queue", threads: int, progress: Callable[[float], None]) -> None:
+        # The allocator keeps a heap for each thread. The caller's is in use already, so it works too.
+        others = [self._executor.submit(queue.work) for _ in range(threads - 1)]
         queue.work(progress)
         for other in others:
             other.result()
@@ -77,34 +80,39 @@ class _Queue:
 
     def __init__(self, tasks: Iterator[Task], length: int) -> None:
         self.done = 0.0
-        self._tasks, self._length, self._changed = tasks, length, threading.Condition()
+        self._tasks, self._length, self._lock = tasks, length, threading.Lock()
+        self._changed = threading.Condition(self._lock)
         self._waiting: list[Task] = []
 
     def work(self, progress: Callable[[float], None] = lambda done: None) -> None:
         try:
             while task := self._take():
-                result = task.work()
-                with self._changed:
-                    task.finish(result)
+                task.result = task.work()
+                # These hold on to other tasks' results. Freeing those takes too long to do it under the lock.
+                del task.work, task.needs
+                with self._lock:
+                    task.done = True
                     self.done += task.share
                     self._changed.notify_all()
-                del result, task
+                del task
                 progress(self.done)
         finally:  # After an error, the others must not wait for this thread's task.
-            with self._changed:
+            with self._lock:
                 self._tasks, self._waiting = iter(()), []
                 self._changed.notify_all()
 
     def _take(self) -> Task | None:
-        with self._changed:
+        with self._lock:
             while True:
-                self._waiting += islice(self._tasks, self._length - len(self._waiting))
-                if not self._waiting:
-                    return None
                 for index, task in enumerate(self._waiting):
-                    if all(need.done for need in task.needs):
+                    if all(map(_IS_DONE, task.needs)):
                         return self._waiting.pop(index)
-                self._changed.wait()
+                if more := list(islice(self._tasks, self._length - len(self._waiting))):
+                    self._waiting += more
+                elif self._waiting:
+                    self._changed.wait()
+                else:
+                    return None
 
 
 def side_by_side(chains: Iterator[Iterator[Task]], count: int) -> Iterator[Task]:

@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from denoise._kernels.cells import CELL as CELL
-from denoise._kernels.cells import CellTransform, Spectra, centre_cells, count_pixels, detail_sums
+from denoise._kernels.cells import CellTransform, Spectra, count_pixels, detail_sums
+from denoise._kernels.filters import cell_means
 from denoise._kernels.patches import grid_of_corners, take_patches
 from denoise.image.color import to_opponent
 from denoise.image.patches import dct_matrix
@@ -54,18 +55,20 @@ class ValueStatistics(NamedTuple):
     @classmethod
     def of(cls, planes: np.ndarray, valid: np.ndarray, ends: tuple[float, float] | None) -> "ValueStatistics":
         """For (channels, rows, columns) of whole cells. `ends` are black and white, if they are known."""
-        cells, known = as_cells(planes), as_cells(valid[None])[0]
+        known, means = as_cells(valid[None])[0], cell_means(planes, CELL).mean(axis=0).ravel()
+        middle, counted = as_cells(planes[len(planes) // 2, None])[0], planes
         if not (present := known.any(axis=1)).all():
-            cells, known = cells[:, present], known[present]
-        middle, step = cells[len(cells) // 2], len(known) // 800 | 1
+            middle, known, means = middle[present], known[present], means[present]
+            counted = as_cells(planes)[:, present]
+        step = len(known) // 800 | 1
         values = np.unique(middle[::step][known[::step]])
         quantum = float(np.diff(values).min()) if len(values) > 1 else 0.0
         contrasts = np.ptp(middle[:: len(middle) // 2000 | 1], axis=1)
         contrast = float(np.median(contrasts[contrasts > 0])) if contrasts.any() else 1.0
-        quantiles = np.quantile(centre_cells(cells)[1].mean(axis=0), np.linspace(0.002, 0.998, 17))
+        quantiles = np.quantile(means, np.linspace(0.002, 0.998, 17))
         black, white = ends or (quantiles[0], max(quantiles[-1], quantiles[0] + 0.1 * contrast))
         faintest = max(1e-4 * contrast, 0.05 * min(quantum, contrast))
-        extremes = float(cells.min()), float(cells.max())
+        extremes = float(counted.min()), float(counted.max())
         return cls(float(black), float(white), *extremes, quantum, faintest, quantiles)
 
 

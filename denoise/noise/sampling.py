@@ -122,7 +122,10 @@ def _series_window(image: Image, index: list[slice]) -> tuple[float, np.ndarray,
 
 def _stacked(image: Image, channels: slice, windows: list[tuple[np.ndarray, ...]]) -> Sample:
     # Channels that stayed interleaved would slow down every pass over the sample.
-    stacks = (np.ascontiguousarray(np.stack(arrays, axis=-3)) for arrays in zip(*windows, strict=True))
+    stacks = (
+        np.stack([np.ascontiguousarray(each) for each in arrays], axis=-3)
+        for arrays in zip(*windows, strict=True)
+    )
     planes, valid, *declared = stacks
     return Sample(
         planes,

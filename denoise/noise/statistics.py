@@ -1,12 +1,15 @@
 """Run the noise estimator over a sample, and sum up what it finds in the cells."""
 
+from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
 
 from denoise._kernels.cells import centre_cells
+from denoise._kernels.tiles import as_tile, assemble
 from denoise.execute.pool import Pool
 from denoise.image import holes
+from denoise.image.region import Region
 from denoise.noise import estimator, network
 from denoise.noise.cells import (
     BLOCK,
@@ -45,13 +48,11 @@ class CellStatistics:
         windows, rows, columns = sample.valid.shape
         grid = np.arange(valid.size // CELL**2).reshape(windows, -1, valid.shape[1] // CELL)
         grid = grid[:, : -(-rows // CELL), : -(-columns // CELL)]
-        self._described = _described(planes, valid, self.value_statistics, pool)[grid]
+        described, means, spreads = _described(planes, valid, self.value_statistics, pool)
+        self._described, places = described[grid], grid.ravel()
         self.output = estimator.read(self._described, pool=pool)
-        places = grid.ravel()
 
-        cells, means = centre_cells(as_cells(planes))
-        spreads = np.einsum("cij,cij->i", cells, cells)[places] / cells[:, 0].size
-        means = means[:, places]
+        means, spreads = means[places].T, spreads[places]
         self.means = stabiliser.backward(means)
         is_blank = _stacked((sample.valid & ~sample.noisy)[None])
         self.varied = (spreads > self.value_statistics.faintest**2) & ~as_cells(is_blank)[0].any(axis=1)[
@@ -116,23 +117,31 @@ class CellStatistics:
 def _stacked(windows: np.ndarray) -> np.ndarray:
     """Mirror (channels, windows, rows, columns) out to whole blocks, and make one tall image of them."""
     padding = [(0, 0), (0, 0), *((0, -side % BLOCK) for side in windows.shape[2:])]
-    padded = np.pad(windows, padding, "symmetric")
+    padded = np.pad(windows, padding, "symmetric") if np.any(padding) else windows
     return padded.reshape(len(padded), -1, padded.shape[-1])
 
 
 def _described(
     planes: np.ndarray, valid: np.ndarray, value_statistics: ValueStatistics, pool: Pool
-) -> np.ndarray:
-    """A row of numbers for each cell, in reading order."""
-    run = max(1, _PIXELS_PER_TASK // planes.shape[2] // BLOCK) * BLOCK
-    planes, valid = np.pad(planes, [(0, 0), (RIM, RIM), (RIM, RIM)], "symmetric"), np.pad(valid, RIM)
+) -> Iterator[np.ndarray]:
+    """For each cell in reading order: its description, its channels' means, and the variance of
+    its pixels."""
+    run, bounds = max(1, _PIXELS_PER_TASK // planes.shape[2] // BLOCK) * BLOCK, Region(0, 0, *valid.shape)
+    planes, valid = as_tile(planes), np.pad(valid, RIM, "symmetric")
 
-    def describe_run(top: int) -> np.ndarray:
-        rows = slice(top, top + run + 2 * RIM)
-        numbers = describe(measure(planes[:, rows], valid[rows], value_statistics), value_statistics)
-        return numbers.reshape(len(numbers), -1).T
+    def describe_run(top: int) -> tuple[np.ndarray, ...]:
+        own = Region(top, 0, top + run, bounds.right).clip(bounds)
+        around = assemble(own.grow(RIM), own.grow(RIM).clip(bounds), [(bounds, planes)])
+        measures = measure(around, valid[top : own.bottom + 2 * RIM], value_statistics)
+        numbers = describe(measures, value_statistics)
+        cells, means = centre_cells(as_cells(planes[:, top : own.bottom]))
+        return (
+            numbers.reshape(len(numbers), -1).T,
+            means.T,
+            np.einsum("cij,cij->i", cells, cells) / cells[:, 0].size,
+        )
 
-    return np.concatenate(pool.map(describe_run, range(0, len(valid) - 2 * RIM, run)))
+    return map(np.concatenate, zip(*pool.map(describe_run, range(0, bounds.bottom, run)), strict=True))
 
 
 def _pixel_variances(bands: np.ndarray) -> np.ndarray:
