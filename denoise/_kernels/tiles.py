@@ -11,29 +11,50 @@ from denoise._kernels.compiling import kernel, subroutine
 Box = tuple[int, int, int, int]
 
 
-def as_tile(planes: np.ndarray) -> np.ndarray:
-    """The planes in the form that `assemble` takes. As a view they would also hold on to a larger array."""
-    return for_kernel(planes)
+class Piece:
+    """Planes that start in row `top`. A plan can name them before they are computed."""
+
+    __slots__ = "planes", "top"
+
+    def __init__(self, top: int) -> None:
+        self.top = top
+
+    def hold(self, planes: np.ndarray) -> "Piece":
+        self.planes = for_kernel(planes)
+        return self
 
 
 def assemble(
-    region: Box, inner: Box, tiles: list[tuple[Box, np.ndarray]], spill: int = 0, wanted: slice = slice(None)
+    region: Box,
+    inner: Box,
+    tiles: list[Box],
+    pieces: list[Piece],
+    spill: int = 0,
+    wanted: slice = slice(None),
 ) -> np.ndarray:
     """The `wanted` planes over `region`, from a grid of tiles in reading order that cover its part `inner`.
 
-    Each tile's planes reach `spill` beyond it. Where they overlap, they add up.
+    A tile's piece reaches `spill` beyond it, but may lack rows above `inner`. Where pieces overlap, they add
+    up.
     """
-    (top, left, bottom, right), (first_top, first_left, _, _) = region, tiles[0][0]
-    chosen = range(len(tiles[0][1]))[wanted]
-    planes = np.empty((len(chosen), bottom - top, right - left), np.float32)
-    for (y, x, _, _), values in tiles:
+    (top, left, bottom, right), (first_top, first_left, _, _) = region, tiles[0]
+    first, stop, step = wanted.indices(len(pieces[0].planes))
+    planes = np.empty((-((first - stop) // step), bottom - top, right - left), np.float32)
+    for (y, x, _, _), piece in zip(tiles, pieces, strict=True):
         _place(
-            planes, top, left, *inner, values, chosen.start, chosen.step, y - spill, x - spill,
+            planes, top, left, *inner, piece.planes, first, step, piece.top, x - spill,
             y + spill if y > first_top else top, x + spill if x > first_left else left,
         )  # fmt: skip
     if inner != region:
         _mirror(planes, inner[0] - top, inner[1] - left, inner[2] - top, inner[3] - left)
     return planes
+
+
+def mirrored(
+    planes: np.ndarray, covered: Box, inner: Box, region: Box, wanted: slice = slice(None)
+) -> np.ndarray:
+    """From planes over `covered`, the `wanted` ones over `region`. What lies outside `inner` is mirrored."""
+    return assemble(region, inner, [covered], [Piece(covered[0]).hold(planes)], 0, wanted)
 
 
 @kernel

@@ -5,11 +5,12 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from itertools import islice, zip_longest
 from operator import attrgetter
 from typing import Any, TypeVar
 
+import numpy as np
 from threadpoolctl import threadpool_limits
 
 from denoise.notices import check_number
@@ -47,6 +48,7 @@ class Pool:
     def __init__(self, workers: int | None) -> None:
         # More threads than cores would only queue for them, each with its own memory.
         self.workers = min(worker_count(workers), worker_count(None))
+        _keep_freed_memory()
         self._executor = ThreadPoolExecutor(self.workers, thread_name_prefix="denoise")
 
     def __enter__(self) -> "Pool":
@@ -113,6 +115,13 @@ class _Queue:
                     self._changed.wait()
                 else:
                     return None
+
+
+@cache
+def _keep_freed_memory() -> None:
+    """glibc hands freed memory back to the system, to be faulted in again, beyond twice the largest block
+    that it has seen freed. This is the largest that counts. Its pages are never touched."""
+    np.empty(2**25 - 2**16, np.uint8)
 
 
 def side_by_side(chains: Iterator[Iterator[Task]], count: int) -> Iterator[Task]:

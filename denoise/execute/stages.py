@@ -12,13 +12,13 @@ from typing import Any
 
 import numpy as np
 
-from denoise._kernels.tiles import Box, as_tile, assemble
+from denoise._kernels.tiles import Box, Piece, assemble, mirrored
 from denoise.execute.pool import Pool, Task
-from denoise.execute.tiles import Grid, strips, tile_size
+from denoise.execute.tiles import TILE, Grid, strips, tile_size
 from denoise.image.region import Region
 
 _STAGGERED_FROM = 1024
-"""In a lower image, the extra row of tiles would cost more time than the memory is worth."""
+"""Along a shorter side, tiles of unequal sizes would cost more time than the memory is worth."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,6 +126,24 @@ Reader = Callable[[], np.ndarray]
 """Gives a new array, which the caller may change."""
 
 
+class _KeptTile:
+    """The next row of tiles comes much later, and reads only this tile's last rows.
+
+    So those are held apart.
+    """
+
+    def __init__(self, stage: Stage, tile: Box, read: Reader, needs: list[Task]) -> None:
+        top, bottom = tile[0] - stage.spill, tile[2] + stage.spill
+        self._whole, self._foot, self._middle = Piece(top), Piece(bottom), (top + bottom) // 2
+        self.task = Task(partial(_keep, read, self._whole, self._foot), needs)
+
+    def piece_from(self, row: int) -> Piece:
+        if row < self._middle:
+            return self._whole
+        self._foot.top = min(self._foot.top, row)
+        return self._foot
+
+
 class _Schedule:
     """The tasks for one strip, each after those that it needs."""
 
@@ -134,8 +152,9 @@ class _Schedule:
     ) -> None:
         self.order: deque[Task] = deque()
         self._grids = _grids(output, region, frames)
-        self._tasks: dict[tuple[Stage, Box], Task] = {}
-        for tile in map(Region._make, Grid.over(region, tile_size(output.bounds, frames)).touched(region)):
+        self._kept: dict[tuple[Stage, Box], _KeptTile] = {}
+        grid = Grid.over(region, output.bounds, tile_size(output.bounds, frames))
+        for tile in map(Region._make, grid.touched(region)):
             needs: list[Task] = []
             read = self._reader(output, tile, needs)
             self.order.append(Task(partial(_apply, deliver, tile, [read]), needs))
@@ -147,9 +166,10 @@ class _Schedule:
         inner = region.clip(stage.bounds)
         if stage.kept:
             tiles = self._grids[stage].touched(inner, stage.spill)
-            sources = [self._tasks.get((stage, tile)) or self._task(stage, tile) for tile in tiles]
-            needs += sources
-            return partial(_assemble, region, inner, tiles, sources, stage.spill, planes or slice(None))
+            kept = [self._kept.get((stage, tile)) or self._plan(stage, tile) for tile in tiles]
+            needs += [each.task for each in kept]
+            pieces = [each.piece_from(inner.top) for each in kept]
+            return partial(assemble, region, inner, tiles, pieces, stage.spill, planes or slice(None))
         inner = region if stage.is_pointwise else inner
         read = self._computer(stage, inner, needs)
         if inner == region and not planes:
@@ -164,56 +184,48 @@ class _Schedule:
         ]
         return partial(_apply, stage.compute, region, inputs)
 
-    def _task(self, stage: Stage, tile: Box) -> Task:
+    def _plan(self, stage: Stage, tile: Box) -> _KeptTile:
         needs: list[Task] = []
         read = self._computer(stage, Region._make(tile), needs)
-        self._tasks[stage, tile] = task = Task(partial(_contiguous, read), needs)
-        self.order.append(task)
-        return task
+        self._kept[stage, tile] = kept = _KeptTile(stage, tile, read, needs)
+        self.order.append(kept.task)
+        return kept
 
 
 def _grids(output: Stage, region: Region, frames: int) -> dict[Stage, Grid]:
     """The tiles of each kept stage that a region of the output needs."""
 
-    def size(stage: Stage) -> tuple[int, int]:
+    def grid(stage: Stage, extent: Region) -> Grid:
+        read = stage.bounds.finer(stage.summarises)
+        rows, columns = usual[0], tile_size(read, frames)[1]
+        if read.bottom < output.bounds.bottom:  # A halved image should not run far ahead of the output.
+            rows = max(rows // 2, TILE[0])
+        rows, columns = rows // stage.summarises, columns // stage.summarises
         if stage.tile:
-            return stage.tile[0], stage.tile[1] * (2 if frames == 1 else 1)
-        # Halved images run ahead of the output, so tall tiles would cost them much more memory.
-        if stage.bounds.bottom * stage.summarises < output.bounds.bottom:
-            rows, columns = tile_size(stage.bounds.finer(stage.summarises), frames, may_be_tall=False)
-        else:
-            rows, columns = usual
-        return rows // stage.summarises, columns // stage.summarises
+            own = stage.tile[0], stage.tile[1] * (2 if frames == 1 else 1)
+            # At the output's size, its tiles keep in step with the usual ones.
+            in_step = rows * -(-own[0] // rows), -(-columns // max(round(columns / own[1]), 1))
+            rows, columns = in_step if stage.bounds == output.bounds else own
+        corner = first[stage].bottom * down, first[stage].right * across * (columns < stage.bounds.right)
+        return Grid.over(extent, stage.bounds, (rows, columns), corner)
 
     usual = tile_size(output.bounds, frames)
-    # A stage's tiles end where its readers' margins do, so that it need not run a whole row ahead.
-    first_row = output.bounds._replace(bottom=usual[0])
-    seams = _extents(output, first_row) if output.bounds.bottom >= _STAGGERED_FROM else {}
-    return {
-        stage: Grid.over(extent, size(stage), seams[stage].bottom if seams else 0)
-        for stage, extent in _extents(output, region).items()
-        if stage.kept
-    }
+    # A stage's tiles end where its readers' margins do, so that it need not run a whole tile ahead.
+    first = _extents(output, Region(0, 0, *usual))
+    down, across = (length >= _STAGGERED_FROM for length in output.bounds.shape)
+    return {stage: grid(stage, extent) for stage, extent in _extents(output, region).items() if stage.kept}
 
 
 def _apply(function: Callable[..., Any], region: Region, inputs: list[Reader]) -> Any:
     return function(region, *[read() for read in inputs])
 
 
-def _contiguous(read: Reader) -> np.ndarray:
-    return as_tile(read())
-
-
-def _assemble(
-    region: Region, inner: Region, tiles: list[Box], sources: list[Task], spill: int, wanted: slice
-) -> np.ndarray:
-    return assemble(
-        region, inner, [(tile, task.result) for tile, task in zip(tiles, sources, strict=True)], spill, wanted
-    )
+def _keep(read: Reader, whole: Piece, foot: Piece) -> None:
+    foot.hold(whole.hold(read()).planes[:, foot.top - whole.top :].copy())
 
 
 def _extend(read: Reader, inner: Region, region: Region, wanted: slice) -> np.ndarray:
-    return assemble(region, inner, [(inner, _contiguous(read))], 0, wanted)
+    return mirrored(read(), inner, inner, region, wanted)
 
 
 def _extents(output: Stage, region: Region) -> dict[Stage, Region]:

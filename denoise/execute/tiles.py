@@ -8,9 +8,12 @@ from denoise.image.region import Region, split_evenly
 
 TILE = 128, 512
 """The least size of a tile. Larger ones spend less on margins and in Python, but need more memory."""
-_TALL_FROM = 3 * 2**20
-"""A picture of this many pixels keeps many threads busy even with tiles twice as tall."""
-_COLUMN_STEP = 64
+_TALLEST, _TALLEST_IN_STRIPS = 384, 256
+"""A picture that needs several strips leaves less memory for the work."""
+_ENOUGH_TILES = 16
+"""So many keep a dozen threads busy, since the stages overlap."""
+_STEP = 32
+"""The sides are multiples of this."""
 _STRIP = 3072
 """Neighbouring strips both compute the margin between them, so narrow ones waste work."""
 
@@ -22,15 +25,19 @@ class Grid(NamedTuple):
     columns: list[int]
 
     @classmethod
-    def over(cls, region: Region, size: tuple[int, int], seam: int = 0) -> "Grid":
-        """Tiles of this size, cut to the region. Some start in row `seam`, and some in column 0."""
+    def over(
+        cls, region: Region, bounds: Region, size: tuple[int, int], corner: tuple[int, int] = (0, 0)
+    ) -> "Grid":
+        """Tiles of this size, of which four meet at `corner`, cut to the region.
 
-        def edges(start: int, stop: int, step: int, anchor: int) -> list[int]:
-            return [start, *range(start + step - (start - anchor) % step, stop, step), stop]
+        A sliver along the border of the image's `bounds` joins its neighbour.
+        """
 
-        return cls(
-            edges(region.top, region.bottom, size[0], seam), edges(region.left, region.right, size[1], 0)
-        )
+        def edges(start: int, stop: int, length: int, step: int, anchor: int) -> list[int]:
+            first, end = max(start, step // 3) + 1, min(stop, length - step // 3)
+            return [start, *range(first + (anchor - first) % step, end, step), stop]
+
+        return cls(*map(edges, region[:2], region[2:], bounds[2:], size, corner))
 
     def touched(self, region: Region, margin: int = 0) -> list[tuple[int, int, int, int]]:
         """The tiles within `margin` of a region, in reading order."""
@@ -45,13 +52,18 @@ class Grid(NamedTuple):
         return [(rows[y - 1], columns[x - 1], rows[y], columns[x]) for y in down for x in across]
 
 
-def tile_size(bounds: Region, frames: int, *, may_be_tall: bool = True) -> tuple[int, int]:
-    """A lone frame has the memory for larger tiles. They are of equal width, which leaves no sliver."""
+def tile_size(bounds: Region, frames: int) -> tuple[int, int]:
+    """A lone frame has the memory for larger tiles. They divide it evenly."""
     if frames > 1:
         return TILE
-    is_tall = may_be_tall and math.prod(bounds.shape) >= _TALL_FROM
-    across = max(round(bounds.right / (2 * TILE[1])), 1)
-    return TILE[0] * (1 + is_tall), math.ceil(bounds.right / across / _COLUMN_STEP) * _COLUMN_STEP
+    height, width = bounds.shape
+    across = max(round(width / (2 * TILE[1])), 1)
+    tallest = _TALLEST if across <= _STRIP / (2 * TILE[1]) else _TALLEST_IN_STRIPS
+    down = max(round(_ENOUGH_TILES / across), math.ceil(height / tallest))
+    rows, columns = (
+        math.ceil(length / count / _STEP) * _STEP for length, count in ((height, down), (width, across))
+    )
+    return max(rows, TILE[0]), columns
 
 
 def strips(region: Region, bounds: Region, frames: int = 1) -> list[Region]:

@@ -112,7 +112,7 @@ class NoiseMap:
             lattice, measure_cells, (source,), margin=RIM, rescale=whole_blocks, tile=(16, 64 // step)
         )
         factors = Stage(
-            lattice, read, (measures,), rescale=seen_by, tile=lattice.shape if is_alone else (80, 96)
+            lattice, read, (measures,), rescale=seen_by, tile=lattice.shape if is_alone else (64, 96)
         )
         return factors if step == 1 else replace(from_cells(factors, bounds, step), kept=True, tile=CELL_TILE)
 

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from denoise._kernels.cells import centre_cells
-from denoise._kernels.tiles import as_tile, assemble
+from denoise._kernels.tiles import mirrored
 from denoise.execute.pool import Pool
 from denoise.image import holes
 from denoise.image.region import Region
@@ -127,11 +127,11 @@ def _described(
     """For each cell in reading order: its description, its channels' means, and the variance of
     its pixels."""
     run, bounds = max(1, _PIXELS_PER_TASK // planes.shape[2] // BLOCK) * BLOCK, Region(0, 0, *valid.shape)
-    planes, valid = as_tile(planes), np.pad(valid, RIM, "symmetric")
+    valid = np.pad(valid, RIM, "symmetric")
 
     def describe_run(top: int) -> tuple[np.ndarray, ...]:
         own = Region(top, 0, top + run, bounds.right).clip(bounds)
-        around = assemble(own.grow(RIM), own.grow(RIM).clip(bounds), [(bounds, planes)])
+        around = mirrored(planes, bounds, own.grow(RIM).clip(bounds), own.grow(RIM))
         measures = measure(around, valid[top : own.bottom + 2 * RIM], value_statistics)
         numbers = describe(measures, value_statistics)
         cells, means = centre_cells(as_cells(planes[:, top : own.bottom]))
