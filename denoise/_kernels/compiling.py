@@ -1,10 +1,13 @@
 """How hot loops are compiled: serial, without the GIL, and cached on disk."""
 
+import gc
 from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
 from typing import Any
 
 from numba.core import config, event, types
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher
 
@@ -13,6 +16,19 @@ from denoise._kernels.cache import KernelCache
 # Kernels allocate nothing, so they go without reference counting (`_nrt`), whose atomic operations
 # would make threads contend for the arrays that they share.
 _OPTIONS = {"nopython": True, "nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+
+
+class _Library(JITCodeLibrary):
+    def _optimize_functions(self, module: Any) -> None:
+        """The whole module is optimised later, so numba's first round on each function only costs time."""
+        module.data_layout = self._codegen._data_layout
+
+
+class _Compiler(Compiler):
+    def define_pipelines(self) -> Any:
+        self.state.library = _Library(self.state.targetctx.codegen(), self.state.func_id.func_qualname)
+        self.state.library.enable_object_caching()
+        return super().define_pipelines()
 
 
 class _AlwaysCompiled(CPUDispatcher):
@@ -26,15 +42,19 @@ class _AlwaysCompiled(CPUDispatcher):
         with global_compiler_lock:
             settings = vars(config)
             disabled, settings["DISABLE_JIT"] = settings["DISABLE_JIT"], False
+            was_collecting = gc.isenabled()
+            gc.disable()  # Searching its many objects for garbage would take a seventh of the time.
             try:
                 return super().compile(sig)
             finally:
                 settings["DISABLE_JIT"] = disabled
+                if was_collecting:
+                    gc.enable()
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a function that Python calls. It must fill arrays that it is given."""
-    compiled: Any = _AlwaysCompiled(function, targetoptions=dict(_OPTIONS))
+    compiled: Any = _AlwaysCompiled(function, targetoptions=dict(_OPTIONS), pipeline_class=_Compiler)
     with suppress(RuntimeError):  # No folder is writable: every process compiles for itself.
         compiled._cache = KernelCache(function)
     return compiled
@@ -42,7 +62,9 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def subroutine(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a function that only kernels call."""
-    return _AlwaysCompiled(function, targetoptions=_OPTIONS | {"no_cpython_wrapper": True})
+    return _AlwaysCompiled(
+        function, targetoptions=_OPTIONS | {"no_cpython_wrapper": True}, pipeline_class=_Compiler
+    )
 
 
 def on_compiling(callback: Callable[[], None], *, or_loading: bool = False) -> AbstractContextManager[Any]:
