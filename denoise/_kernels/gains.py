@@ -133,7 +133,7 @@ def _analyse(
                 # Each phase holds every `step`th column, so that a vector runs over neighbouring blocks.
                 for phase in range(step):
                     for block in range(width + 1):
-                        phases[phase, block] = lines[down, block * step + phase]
+                        phases[phase, block] = lines[down, np.uint64(block * step + phase)]
                 for block in range(0, width, LANES):
                     s0 = s1 = s2 = s3 = zero(lines)
                     for x in range(side):
@@ -209,7 +209,7 @@ def _correct(
                             )
                         store(phases, phase * span + block, sums)
                     for block in range(blocks - 1):
-                        lines[down, block * step + phase] = phases[phase, block]
+                        lines[down, np.uint64(block * step + phase)] = phases[phase, block]
             top = row * step - step - step // 2
             for y in range(max(-top, 0), min(side, height - top)):
                 for x in range(0, stride, HALF):

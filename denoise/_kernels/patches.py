@@ -10,12 +10,24 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from denoise._kernels.buffers import LANES, aligned_copy, empty, padded, scratch, with_room, zeros
+from denoise._kernels.buffers import LANES, aligned_copy, empty, for_kernel, padded, scratch, with_room, zeros
 from denoise._kernels.compiling import kernel
 from denoise._kernels.matrices import multiply
-from denoise._kernels.simd import HALF, load, load_half, replace_lanes, spread, store, store_half, total, zero
+from denoise._kernels.simd import (
+    HALF,
+    load,
+    load_half,
+    replace_lanes,
+    splat,
+    spread,
+    store,
+    store_half,
+    total,
+    zero,
+)
 
 _BATCH = 32
+_ALIKE = np.ones(1, np.float32)
 
 
 class PatchTransform:
@@ -35,14 +47,13 @@ class PatchTransform:
         planes = with_room(planes, end_of_patches(planes, corners, self._size))
         rows, means = empty((len(corners), len(planes) * self._run)), np.empty(divisors.shape, np.float32)
         room = scratch((_BATCH, padded(self._size**2)), (_BATCH, self._run))
-        gains = np.divide(1, divisors, dtype=np.float32, order="C")
-        _transform(planes, corners, self._size, self.matrices, gains, rows, means, *room)
+        _transform(planes, corners, self._size, self.matrices, for_kernel(divisors), rows, means, *room)
         return rows, means
 
 
 @kernel
 def _transform(
-    planes: np.ndarray, corners: np.ndarray, size: int, matrices: np.ndarray, gains: np.ndarray,
+    planes: np.ndarray, corners: np.ndarray, size: int, matrices: np.ndarray, divisors: np.ndarray,
     rows: np.ndarray, means: np.ndarray, patches: np.ndarray, coefficients: np.ndarray,
 ) -> None:  # fmt: skip
     length, run = patches.shape[1], coefficients.shape[1]
@@ -56,8 +67,9 @@ def _transform(
                 for j in range(0, length, LANES):
                     sums += load(patches, i * length + j)
                 means[start + i, channel] = total(sums) / (size * size)
+                gain = splat(np.float32(1) / divisors[start + i, channel])
                 for j in range(0, run, LANES):
-                    store(rows, at * run + j, spread(gains, at) * load(coefficients, i * run + j))
+                    store(rows, at * run + j, gain * load(coefficients, i * run + j))
 
 
 def take_patches(planes: np.ndarray, corners: np.ndarray, size: int) -> np.ndarray:
@@ -70,7 +82,7 @@ def add_patches(sums: np.ndarray, corners: np.ndarray, size: int, patches: np.nd
     """Add the patches to sums[:-1], and count them in sums[-1]."""
     end = (len(corners) - 1) * patches.shape[1] + (len(sums) - 1) * size**2 + -size % HALF
     with adding_to(sums, corners, size) as target:
-        scatter(target, corners, size, with_room(patches, end), np.ones(len(corners), np.float32))
+        scatter(target, corners, size, with_room(patches, end), _ALIKE)
 
 
 @contextmanager
@@ -166,10 +178,10 @@ def gather(planes: np.ndarray, corners: np.ndarray, size: int, patches: np.ndarr
 def scatter(
     sums: np.ndarray, corners: np.ndarray, size: int, patches: np.ndarray, weights: np.ndarray
 ) -> None:
-    """Add weighted patches to sums[:-1], and their weights to sums[-1]."""
+    """Add weighted patches to sums[:-1], and their weights to sums[-1]. One weight may serve all."""
     planes, height, width = sums.shape
     for i in range(len(corners)):
-        weight = replace_lanes(zero(sums), spread(weights, i), 0, size)
+        weight = replace_lanes(zero(sums), spread(weights, min(i, len(weights) - 1)), 0, size)
         for plane in range(planes):
             pixel, at = plane * height * width + corners[i], i * patches.shape[1] + plane * size * size
             for _ in range(size):

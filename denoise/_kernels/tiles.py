@@ -23,6 +23,12 @@ class Piece:
         self.planes = for_kernel(planes)
         return self
 
+    def copy_from(self, whole: "Piece") -> None:
+        """Hold the rows that a piece has from `top` on."""
+        _, height, width = whole.planes.shape
+        rows = self.top, 0, whole.top + height, width
+        self.planes = assemble(rows, rows, [rows], [whole])
+
 
 def assemble(
     region: Box,

@@ -3,8 +3,10 @@
 import atexit
 import gc
 import sys
+from contextlib import suppress
 
 STOPPED = "Stopped. No unfinished file was kept.\n"
+_M_ARENA_MAX = -8
 
 
 def main(argv: list[str] | tuple[str, ...] | None = None) -> int:
@@ -13,6 +15,7 @@ def main(argv: list[str] | tuple[str, ...] | None = None) -> int:
         atexit.register(gc.freeze)  # Python's last searches for garbage take a fifth of a short run.
 
     def work() -> int:
+        _share_one_heap()
         from denoise.cli.app import run  # in here, so that Ctrl-C is handled from the start
 
         return run(list(sys.argv[1:] if argv is None else argv) or ["--help"])
@@ -24,3 +27,15 @@ def main(argv: list[str] | tuple[str, ...] | None = None) -> int:
     except KeyboardInterrupt:  # before its handler stood
         print(STOPPED, end="", file=sys.stderr)
         return 130
+
+
+def _share_one_heap() -> None:
+    """glibc gives each thread a heap, which it drops and faults in again as tiles come and go.
+
+    Threads allocate under the interpreter's lock anyway. Only the command may decide this, as it owns its
+    process.
+    """
+    import ctypes
+
+    with suppress(AttributeError, TypeError):  # There is no such call on macOS or Windows.
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)

@@ -221,7 +221,7 @@ def _apply(function: Callable[..., Any], region: Region, inputs: list[Reader]) -
 
 
 def _keep(read: Reader, whole: Piece, foot: Piece) -> None:
-    foot.hold(whole.hold(read()).planes[:, foot.top - whole.top :].copy())
+    foot.copy_from(whole.hold(read()))
 
 
 def _extend(read: Reader, inner: Region, region: Region, wanted: slice) -> np.ndarray:

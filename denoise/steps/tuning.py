@@ -75,7 +75,7 @@ class Tuning:
 
     def sigma_scale(self, variance_scale: np.ndarray) -> np.ndarray:
         """From the factors on luma's and chroma's variance to those on σ, as (patches, channels)."""
-        return np.sqrt(variance_scale[[0, *[1] * (self.channels - 1)]].T, order="C")
+        return np.sqrt(variance_scale.T.repeat((1, self.channels - 1), axis=1))
 
     def variances(self, scale: int) -> np.ndarray:
         """Each channel's noise variance, over all frequencies."""
