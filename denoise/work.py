@@ -66,7 +66,7 @@ class DenoiseBlock:
             )
             at_once = _runs_at_once(region, pool.workers) if len(runs[0].frames) > 1 else 1
             count = len(runs) * len(self.pipelines)
-            pool.run(side_by_side(chains, at_once), lambda done: progress(round(done / count, 6)))
+            pool.run(side_by_side(chains, at_once), lambda done: progress(round(1e6 * done / count) / 1e6))
         return image.without_context(result), tally
 
 

@@ -39,9 +39,9 @@ def empty(shape: tuple[int, ...], dtype: np.dtype = _FLOAT32) -> np.ndarray:
     return _allocate(shape, dtype, np.empty)
 
 
-def scratch(*shapes: tuple[int, ...], dtype: DTypeLike = np.float32) -> tuple[np.ndarray, ...]:
+def scratch(*shapes: tuple[int, ...], dtype: type = np.float32) -> tuple[np.ndarray, ...]:
     """Small `zeros` for one call of a kernel. The thread gets them back later, as that call left them."""
-    return _scratch(threading.get_ident(), shapes, np.dtype(dtype))
+    return _scratch(threading.get_ident(), shapes, dtype)
 
 
 @lru_cache(maxsize=256)

@@ -1,6 +1,5 @@
 """How hot loops are compiled: serial, without the GIL, and cached on disk."""
 
-import gc
 from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
 from typing import Any
@@ -12,6 +11,7 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher
 
 from denoise._kernels.cache import KernelCache
+from denoise._kernels.garbage import collector_paused
 
 # Kernels allocate nothing, so they go without reference counting (`_nrt`), whose atomic operations
 # would make threads contend for the arrays that they share.
@@ -39,17 +39,13 @@ class _AlwaysCompiled(CPUDispatcher):
         return super().get_call_template(tuple(map(types.unliteral, args)), kws)
 
     def compile(self, sig: Any) -> Any:
-        with global_compiler_lock:
+        with global_compiler_lock, collector_paused():
             settings = vars(config)
             disabled, settings["DISABLE_JIT"] = settings["DISABLE_JIT"], False
-            was_collecting = gc.isenabled()
-            gc.disable()  # Searching its many objects for garbage would take a seventh of the time.
             try:
                 return super().compile(sig)
             finally:
                 settings["DISABLE_JIT"] = disabled
-                if was_collecting:
-                    gc.enable()
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from denoise._kernels.garbage import collector_paused
 from denoise._kernels.tiles import Box, Piece, assemble, mirrored
 from denoise.execute.pool import Pool, Task
 from denoise.execute.tiles import TILE, Grid, strips, tile_size
@@ -90,7 +91,8 @@ def tasks(
     """The tasks that hand each tile of a stage's region to `deliver`. Their shares add up to 1."""
     columns = strips(region, output.bounds, frames)
     for strip in columns:
-        order = _Schedule(output, strip, deliver, frames).order
+        with collector_paused():
+            order = _Schedule(output, strip, deliver, frames).order
         share = 1 / len(order) / len(columns)
         while order:  # Once off this list, a task and its result are freed with the last task that needs it.
             order[0].share = share
@@ -231,7 +233,7 @@ def _extend(read: Reader, inner: Region, region: Region, wanted: slice) -> np.nd
 def _extents(output: Stage, region: Region) -> dict[Stage, Region]:
     """The region over which each stage has to be computed."""
     regions = {output: region}
-    for stage in _consumers_first(output):
+    for stage in reversed(_sources_first(output, {})):
         regions[stage] = regions[stage].grow(stage.spill).clip(stage.bounds)
         for source in stage.inputs:
             need = stage.needs(regions[stage]).coarser(source.cell).clip(source.bounds)
@@ -239,14 +241,10 @@ def _extents(output: Stage, region: Region) -> dict[Stage, Region]:
     return regions
 
 
-def _consumers_first(output: Stage) -> list[Stage]:
-    order: dict[Stage, None] = {}
-
-    def visit(stage: Stage) -> None:
-        if stage not in order:
-            for source in stage.inputs:
-                visit(source)
-            order[stage] = None
-
-    visit(output)
-    return list(order)[::-1]
+def _sources_first(stage: Stage, order: dict[Stage, None]) -> dict[Stage, None]:
+    """Add to `order` the stages that it lacks, each after its inputs."""
+    if stage not in order:
+        for source in stage.inputs:
+            _sources_first(source, order)
+        order[stage] = None
+    return order

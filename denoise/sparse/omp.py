@@ -88,7 +88,7 @@ class Coder:
         shape = len(signals), most
         codes = Codes(np.zeros(len(signals), np.int32), np.empty(shape, np.int32), np.empty(shape, dtype))
         basis, batch, correlations = scratch(
-            (most, self._gram.shape[1]), (_BATCH, length), (_BATCH, width), dtype=dtype
+            (most, self._gram.shape[1]), (_BATCH, length), (_BATCH, width), dtype=dtype.type
         )
         if weights is not None:
             weights = as_padded_rows(weights, length, dtype)
