@@ -114,6 +114,28 @@ def _blend(first: np.ndarray, second: np.ndarray, share: float, result: np.ndarr
         result.flat[i] = first.flat[i] + np.float32(share) * (second.flat[i] - first.flat[i])
 
 
+def weighted_means(sums: np.ndarray, weights: np.ndarray, count: int) -> np.ndarray:
+    """Divide each plane of `sums` by the next of those that `weights` lists.
+
+    The result has `count` planes.
+    """
+    means = np.empty((count, *sums.shape[1:]), np.float32)
+    _divide(sums, weights, means)
+    return means
+
+
+@kernel
+def _divide(sums: np.ndarray, weights: np.ndarray, means: np.ndarray) -> None:
+    first = 0
+    for index in range(len(weights)):
+        below = sums[weights[index]]
+        for plane in range(first, weights[index]):
+            above, result = sums[plane], means[plane - index]
+            for i in range(result.size):
+                result.flat[i] = above.flat[i] / below.flat[i]
+        first = weights[index] + 1
+
+
 def look_up(table: np.ndarray, values: np.ndarray) -> np.ndarray:
     """table[values], where the table has an entry for every value of their unsigned type."""
     result = np.empty(values.shape, table.dtype)

@@ -24,10 +24,11 @@ class Piece:
         return self
 
     def copy_from(self, whole: "Piece") -> None:
-        """Hold the rows that a piece has from `top` on."""
+        """Hold the rows that a piece has from `top` on, if any."""
         _, height, width = whole.planes.shape
         rows = self.top, 0, whole.top + height, width
-        self.planes = assemble(rows, rows, [rows], [whole])
+        if self.top < whole.top + height:
+            self.planes = assemble(rows, rows, [rows], [whole])
 
 
 def assemble(
@@ -49,10 +50,8 @@ def assemble(
     for (y, x, _, _), piece in zip(tiles, pieces, strict=True):
         _place(
             planes, top, left, *inner, piece.planes, first, step, piece.top, x - spill,
-            y + spill if y > first_top else top, x + spill if x > first_left else left,
+            y + spill if y > first_top else top, x + spill if x > first_left else left, piece is pieces[-1],
         )  # fmt: skip
-    if inner != region:
-        _mirror(planes, inner[0] - top, inner[1] - left, inner[2] - top, inner[3] - left)
     return planes
 
 
@@ -67,22 +66,24 @@ def mirrored(
 def _place(
     planes: np.ndarray, y: int, x: int, top: int, left: int, bottom: int, right: int,
     values: np.ndarray, first: int, step: int, own_y: int, own_x: int, filled_y: int, filled_x: int,
+    is_last: bool,
 ) -> None:  # fmt: skip
     """Copy `values`, but add them above and left of where earlier tiles have filled the planes."""
-    top, bottom = max(top, own_y), min(bottom, own_y + values.shape[1])
-    left, right = max(left, own_x), min(right, own_x + values.shape[2])
+    start, stop = max(left, own_x), min(right, own_x + values.shape[2])
     for plane in range(len(planes)):
-        for row in range(top, bottom):
+        for row in range(max(top, own_y), min(bottom, own_y + values.shape[1])):
             # Unsigned indices cannot wrap around, which lets the loops become vectors.
             target, given = planes[plane, row - y], values[first + plane * step, row - own_y]
-            middle = right if row < filled_y else min(max(filled_x, left), right)
-            for column in range(left, middle):
+            middle = stop if row < filled_y else min(max(filled_x, start), stop)
+            for column in range(start, middle):
                 target[np.uint64(column - x)] += given[np.uint64(column - own_x)]
-            for column in range(middle, right):
+            for column in range(middle, stop):
                 target[np.uint64(column - x)] = given[np.uint64(column - own_x)]
+    if is_last:
+        _mirror(planes, top - y, left - x, bottom - y, right - x)
 
 
-@kernel
+@subroutine
 def _mirror(planes: np.ndarray, top: int, left: int, bottom: int, right: int) -> None:
     """Fill what lies outside a rectangle, repeating its border's own pixels."""
     _, height, width = planes.shape

@@ -93,7 +93,7 @@ def clipping_of(sample: Sample, pool: Pool) -> tuple[float, float]:
 
 
 def _summary(found: CellStatistics) -> NoiseFit:
-    spectrum = found.spectrum()
+    spectrum = found.spectrum
     noise, zoom = Noise(found.stabiliser.sigma * spectrum), Noise(spectrum).sigma
     stabiliser = replace(found.stabiliser, zoom=zoom).unbiased(*found.sample.cells)
     estimator = LocalEstimator(found.value_statistics, found.output.context, zoom)
@@ -132,7 +132,7 @@ def _noise_of_sensor(line: NoiseLine, sample: Sample, pool: Pool) -> Noise:
 
 def _is_developed(found: CellStatistics) -> bool:
     """Whether it is a camera's noise. A grey one's is too like an instrument's to risk moving the mean."""
-    luma = found.spectrum()[0]
+    luma = found.spectrum[0]
     # Demosaicing weakens the finest noise. What is level up to there is film grain, or the picture's own.
     is_weaker_when_fine = luma[3] > 1.1 * luma[-2]
     return found.sample.kind is PlaneKind.RGB and is_weaker_when_fine and found.has("developed", at_odds=0.25)

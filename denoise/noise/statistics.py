@@ -49,7 +49,8 @@ class CellStatistics:
         grid = np.arange(valid.size // CELL**2).reshape(windows, -1, valid.shape[1] // CELL)
         grid = grid[:, : -(-rows // CELL), : -(-columns // CELL)]
         described, means, spreads = _described(planes, valid, self.value_statistics, pool)
-        self._described, places = described[grid], grid.ravel()
+        places = grid.ravel() if grid.size < len(spreads) else slice(None)
+        self._described = described[places].reshape(*grid.shape, -1)
         self.output = estimator.read(self._described, pool=pool)
 
         means, spreads = means[places].T, spreads[places]
@@ -77,6 +78,7 @@ class CellStatistics:
         weights = self.varied * (1 if trait == "drawn" else self.variances.clip(max=self._typical))
         return bool(np.average(odds, weights=weights) > at_odds)
 
+    @cached_property
     def spectrum(self) -> np.ndarray:
         """Each channel's deviation by band, in stabilised units. Noise that is nearly white is made so."""
         limits = (10 * self._typical / self.variances[self.counted]).clip(max=1)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from denoise._kernels.filters import weighted_means
 from denoise._kernels.patches import add_patches, take_patches
 from denoise.execute.stages import Stage
 from denoise.image.region import Region
@@ -12,7 +13,7 @@ from denoise.steps.patches import as_tall_planes
 from denoise.steps.tuning import Tuning
 from denoise.steps.whitening import Whitener
 
-_BATCH = 4096
+_BATCH = 6144
 """Patches are coded this many at a time. Fewer would stay in the cache, but spend more time in Python."""
 LEAST_WEIGHT = 1e-5
 """Where patches need not cover every pixel, the step's input counts as this much of a patch."""
@@ -45,9 +46,9 @@ def code_patches(frames: Frames, coder: "PatchCoder") -> Stage:
         if planes is not None:
             sums[:-1] += noisy_weight * as_tall_planes(planes, channels)
             sums[-1] += noisy_weight
-        sums[:-1] /= sums[-1]
-        return sums[:-1].reshape(-1, *region.shape)
+        return weighted_means(sums, weight_planes, channels).reshape(-1, *region.shape)
 
+    weight_planes = np.array([channels])
     inputs = noisy, frames.variance_scale, *frames.guides
     summed = Stage(noisy.bounds, code, inputs, margin=margin, spill=margin)
     return Stage(

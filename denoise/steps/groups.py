@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from denoise._kernels.filters import blend
+from denoise._kernels.filters import blend, weighted_means
 from denoise.execute.stages import Stage
 from denoise.image.region import Region
 from denoise.steps.coding import LEAST_WEIGHT
@@ -55,7 +55,11 @@ class _Round:
             parts = parts[:1]
         return [(part, slice(part.start + at, part.stop + at + 1)) for at, part in enumerate(parts)]
 
-    @property
+    @cached_property
+    def weight_planes(self) -> np.ndarray:
+        return np.array([own.stop - 1 for _, own in self.filters])
+
+    @cached_property
     def filtered(self) -> int:
         """How many channels the round changes."""
         return self.filters[-1][0].stop
@@ -99,9 +103,7 @@ class _Round:
 
     def average(self, region: Region, sums: np.ndarray, untouched: np.ndarray | None = None) -> np.ndarray:
         sums = as_tall_planes(sums, self.filters[-1][1].stop)
-        planes = np.empty((len(self.variances), *sums.shape[1:]), np.float32)
-        for channels, own in self.filters:
-            np.divide(sums[own][:-1], sums[own][-1], out=planes[channels])
+        planes = weighted_means(sums, self.weight_planes, len(self.variances))
         if untouched is not None:
             planes[self.filtered :] = untouched
         return planes.reshape(-1, *region.shape)

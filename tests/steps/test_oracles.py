@@ -12,7 +12,7 @@ from scipy.signal import correlate2d
 from sklearn.linear_model import Ridge
 
 from denoise import PRESETS, average_patches, extract_patches, fit, sparse_encode
-from denoise._kernels.filters import blend, cell_means, correlate, look_up, mix_planes
+from denoise._kernels.filters import blend, cell_means, correlate, look_up, mix_planes, weighted_means
 from denoise._kernels.patches import PatchTransform, add_patches, take_patches
 from denoise._kernels.wiener import filter_groups
 from denoise.execute.cells import from_cells
@@ -74,6 +74,8 @@ def test_passes_over_every_pixel():
     np.testing.assert_allclose(
         blend(first[None], second[None], 0.25)[0], 0.75 * first + 0.25 * second, atol=1e-6
     )
+    sums = random_planes(5)
+    assert np.array_equal(weighted_means(sums, np.array([1, 4]), 3), sums[[0, 2, 3]] / sums[[1, 4, 4]])
     values = (np.abs(second) * 50).astype(np.uint8)[::2, 3:]
     assert np.array_equal(look_up(first.ravel(), values), first.ravel()[values])
 
