@@ -15,7 +15,6 @@ def main(argv: list[str] | tuple[str, ...] | None = None) -> int:
         atexit.register(gc.freeze)  # Python's last searches for garbage take a fifth of a short run.
 
     def work() -> int:
-        _share_one_heap()
         from denoise.cli.app import run  # in here, so that Ctrl-C is handled from the start
 
         return run(list(sys.argv[1:] if argv is None else argv) or ["--help"])
@@ -23,6 +22,7 @@ def main(argv: list[str] | tuple[str, ...] | None = None) -> int:
     try:
         from denoise.cli.interrupt import run_interruptibly
 
+        _share_one_heap()
         return run_interruptibly(work)
     except KeyboardInterrupt:  # before its handler stood
         print(STOPPED, end="", file=sys.stderr)
