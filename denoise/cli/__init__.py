@@ -6,7 +6,7 @@ import sys
 from contextlib import suppress
 
 STOPPED = "Stopped. No unfinished file was kept.\n"
-_M_ARENA_MAX = -8
+_M_TOP_PAD, _M_MMAP_THRESHOLD = -2, -3
 
 
 def main(argv: list[str] | tuple[str, ...] | None = None) -> int:
@@ -22,20 +22,20 @@ def main(argv: list[str] | tuple[str, ...] | None = None) -> int:
     try:
         from denoise.cli.interrupt import run_interruptibly
 
-        _share_one_heap()
+        _keep_heaps()
         return run_interruptibly(work)
     except KeyboardInterrupt:  # before its handler stood
         print(STOPPED, end="", file=sys.stderr)
         return 130
 
 
-def _share_one_heap() -> None:
-    """glibc gives each thread a heap, which it drops and faults in again as tiles come and go.
+def _keep_heaps() -> None:
+    """glibc would drop part of a thread's heap after one tile, and fault it in again for the next.
 
-    Threads allocate under the interpreter's lock anyway. Only the command may decide this, as it owns its
-    process.
+    Only the command may change that, as it owns its process.
     """
     import ctypes
 
     with suppress(AttributeError, TypeError):  # There is no such call on macOS or Windows.
-        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
+        for option in (_M_TOP_PAD, 2**26), (_M_MMAP_THRESHOLD, 2**25):
+            ctypes.CDLL(None).mallopt(*option)

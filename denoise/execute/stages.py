@@ -206,7 +206,7 @@ def _grids(output: Stage, region: Region, frames: int) -> dict[Stage, Grid]:
         if stage.tile:
             own = stage.tile[0], stage.tile[1] * (2 if frames == 1 else 1)
             # At the output's size, its tiles keep in step with the usual ones.
-            in_step = rows * -(-own[0] // rows), -(-columns // max(round(columns / own[1]), 1))
+            in_step = rows * max(round(own[0] / rows), 1), -(-columns // max(round(columns / own[1]), 1))
             rows, columns = in_step if stage.bounds == output.bounds else own
         corner = first[stage].bottom * down, first[stage].right * across * (columns < stage.bounds.right)
         return Grid.over(extent, stage.bounds, (rows, columns), corner)

@@ -8,7 +8,7 @@ from denoise.image.region import Region, split_evenly
 
 TILE = 128, 512
 """The least size of a tile. Larger ones spend less on margins and in Python, but need more memory."""
-_TALLEST, _TALLEST_IN_STRIPS = 384, 256
+_TALLEST, _TALLEST_IN_STRIPS = 384, 192
 """A picture that needs several strips leaves less memory for the work."""
 _ENOUGH_TILES = 16
 """So many keep a dozen threads busy, since the stages overlap."""

@@ -109,7 +109,7 @@ class NoiseMap:
 
         source = self.units.with_validity(image, frame, self.channels)
         measures = Stage(
-            lattice, measure_cells, (source,), margin=RIM, rescale=whole_blocks, tile=(32, 64 // step)
+            lattice, measure_cells, (source,), margin=RIM, rescale=whole_blocks, tile=(24, 64 // step)
         )
         factors = Stage(
             lattice, read, (measures,), rescale=seen_by, tile=lattice.shape if is_alone else (64, 96)
