@@ -6,12 +6,14 @@
 Needs the `benchmark` dependency group, the `dask` extra, and Linux or macOS.
 """
 
+import multiprocessing
 import re
 import shutil
 import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from importlib import import_module
 from importlib.metadata import version
@@ -111,13 +113,24 @@ def release(data: Path) -> None:
             race(title, runs, "0.2", rounds)
 
 
+def alone(shot: np.ndarray, preset: str) -> float:
+    return timed(partial(denoise, shot, preset=preset, workers=1))[1]
+
+
 def threads(data: Path) -> None:
+    """Two processes that each denoise the photo share no lock and no work, and so show what two cores
+    can give."""
     shot = bicycles(data)[0]
-    for preset in "fast", "balanced":
-        runs = {
-            name: partial(denoise, shot, preset=preset, workers=n) for name, n in [("two", 2), ("one", 1)]
-        }
-        race(f"Threads on the 5 MP photo, {preset}", runs, "one", rounds=7)
+    print("The 5 MP photo on two cores, against one")
+    with ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as processes:
+        for preset in "fast", "balanced":
+            rounds = []
+            for _ in range(12):
+                one, two = alone(shot, preset), timed(partial(denoise, shot, preset=preset, workers=2))[1]
+                rounds.append((one / two, 4 * one / sum(processes.map(alone, [shot] * 2, [preset] * 2))))
+            for name, gains in zip(("threads", "processes"), np.transpose(rounds[1:]), strict=True):
+                low, middle, high = np.quantile(gains, [0.25, 0.5, 0.75])
+                print(f"  {preset:10}{name:10}{middle:5.2f}× as fast, quartiles {low:.2f} to {high:.2f}")
 
 
 def lock(data: Path) -> None:
@@ -127,7 +140,7 @@ def lock(data: Path) -> None:
             "import common, denoise, pathlib, sys",
             "photo = common.bicycles(pathlib.Path(sys.argv[1]))[0]",
             "denoise.denoise(photo, workers=1)",
-            "[denoise.denoise(photo, workers=1) for _ in range(5)]",
+            "[denoise.denoise(photo, workers=1) for _ in range(12)]",
         ]
     )
 
@@ -138,7 +151,7 @@ def lock(data: Path) -> None:
                 "record",
                 "--nonblocking",
                 "--rate",
-                "250",
+                "500",
                 "--format",
                 "raw",
                 "--output",

@@ -1,11 +1,12 @@
 """The padding contract.
 
-A kernel checks no bounds, and reads and writes whole vectors of `LANES` numbers. So each array that it
-takes by vectors is C-contiguous, and has room for the vector that holds the last element that matters:
+A kernel checks hardly any bounds, and reads and writes whole vectors of `LANES` numbers. So each array that
+it takes by vectors is C-contiguous, and has room for the vector that holds the last element that matters:
 
 - a matrix has rows of a `padded` length, filled up with zeros, or
 - the array comes from `zeros`, which leaves one vector of slack behind it, or
-- `with_room` has seen that the kernel stops short of its end.
+- `with_room` has seen that the kernel stops short of its end, or
+- it is a tile whose margin leaves a row to spare, and the kernel checks its corners.
 
 The Python function beside each kernel sees to this, so that the denoiser's steps pass ordinary arrays.
 """

@@ -40,10 +40,7 @@ def _correlate(planes: np.ndarray, taps: np.ndarray, row_step: int, result: np.n
 
 
 def cell_means(planes: np.ndarray, side: int) -> np.ndarray:
-    """The means of the cells of `side` pixels that tile the planes.
-
-    Those on the edge are filled up with zeros.
-    """
+    """The means of the cells of `side` pixels. Zeros fill up those that pass the edge."""
     count, height, width = planes.shape
     means = np.empty((count, -(-height // side), -(-width // side)), np.float32)
     _average_cells(for_kernel(planes), side, np.zeros(means.shape[2] * side, np.float32), means)
@@ -115,9 +112,9 @@ def _blend(first: np.ndarray, second: np.ndarray, share: float, result: np.ndarr
 
 
 def weighted_means(sums: np.ndarray, weights: np.ndarray, count: int) -> np.ndarray:
-    """Divide each plane of `sums` by the next of those that `weights` lists.
+    """`count` planes, which start with the sums over their weights.
 
-    The result has `count` planes.
+    `weights` lists the planes of `sums` that hold weights. Each serves the planes just before it.
     """
     means = np.empty((count, *sums.shape[1:]), np.float32)
     _divide(sums, weights, means)

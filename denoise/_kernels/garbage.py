@@ -1,4 +1,4 @@
-"""Python's search for garbage holds the interpreter's lock, for a tenth of a second once numba is loaded."""
+"""Python's search for garbage holds the interpreter's lock, for a long time once numba is loaded."""
 
 import gc
 from collections.abc import Iterator

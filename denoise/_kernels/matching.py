@@ -35,19 +35,15 @@ def find_nearest(
     """For each reference, the corners of the `count` nearest patches, itself included, in reading order.
 
     A row of `centres` starts with the reference. Candidates are offset from any of them by -radius..radius-1
-    on each axis, all inside the plane, and the radius is a multiple of 8. Plane and costs are C-contiguous
+    on each axis, all inside the plane, and the radius is a multiple of 8. The plane and the costs are
     float32. A distance is summed over the reference's row of `shifts`, which move both patches.
     `costs` are added to the distances, by the row and by the column of a corner.
     """
     groups = np.empty((len(centres), count), np.int32)
     shape = centres.shape[1], 2 * radius, 2 * radius
     (distances,), indices = scratch(shape), scratch(*[(math.prod(shape),)] * 2, dtype=np.int32)
-    centres, shifts, keys = (
-        np.ascontiguousarray(centres),
-        np.ascontiguousarray(shifts),
-        distances.view(np.int32),
-    )
-    _match(plane, centres, shifts, size, *costs, distances, keys, groups, *indices)
+    centres, shifts = np.ascontiguousarray(centres), np.ascontiguousarray(shifts)
+    _match(plane, centres, shifts, size, *costs, distances, distances.view(np.int32), groups, *indices)
     return groups
 
 

@@ -1,4 +1,4 @@
-"""Copy square patches out of planes, and add them back.
+"""Lay out square patches, copy them out of planes, and add them back.
 
 A patch is one row: channel after channel, each in reading order, then zeros up to a whole vector. A corner is
 the flat offset of a patch's first pixel in one plane.
@@ -111,15 +111,9 @@ def grid_of_corners(rows: range, columns: range, last: tuple[int, int], width: i
 
 @kernel
 def _fill_grid(
-    corners: np.ndarray,
-    across: int,
-    top: int,
-    left: int,
-    step: int,
-    last_row: int,
-    last_column: int,
-    width: int,
-) -> None:
+    corners: np.ndarray, across: int, top: int, left: int, step: int,
+    last_row: int, last_column: int, width: int,
+) -> None:  # fmt: skip
     for i in range(len(corners)):
         row, column = top + i // across * step, left + i % across * step
         corners[i] = min(row, last_row) * width + min(column, last_column)
@@ -128,8 +122,10 @@ def _fill_grid(
 def cells_at(
     cells: np.ndarray, cell: int, corners: np.ndarray, shape: tuple[int, int], offset: tuple[int, int]
 ) -> np.ndarray:
-    """From `cells` of (planes, frames, rows, columns), the values `offset` from each corner in frames
-    of `shape`."""
+    """The values at an `offset` from each corner, in frames of `shape` that lie one above the other.
+
+    `cells` are (planes, frames, rows, columns), with one value for each square of `cell` pixels.
+    """
     values = np.empty((len(cells), corners.size), np.float32)
     _read_cells(values, cells, cell, corners.ravel(), *shape, *offset)
     return values.reshape(len(cells), *corners.shape)
@@ -137,15 +133,9 @@ def cells_at(
 
 @kernel
 def _read_cells(
-    values: np.ndarray,
-    cells: np.ndarray,
-    cell: int,
-    corners: np.ndarray,
-    height: int,
-    width: int,
-    down: int,
-    across: int,
-) -> None:
+    values: np.ndarray, cells: np.ndarray, cell: int, corners: np.ndarray,
+    height: int, width: int, down: int, across: int,
+) -> None:  # fmt: skip
     for i in range(len(corners)):
         line, column = divmod(corners[i], width)
         frame, row = divmod(line, height)

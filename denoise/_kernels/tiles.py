@@ -41,12 +41,12 @@ def assemble(
 ) -> np.ndarray:
     """The `wanted` planes over `region`, from a grid of tiles in reading order that cover its part `inner`.
 
-    A tile's piece reaches `spill` beyond it, but may lack rows above `inner`. Where pieces overlap, they add
-    up.
+    A tile's piece reaches `spill` beyond it, but may lack rows above `inner`. Overlaps add up, and what lies
+    outside `inner` is mirrored.
     """
     (top, left, bottom, right), (first_top, first_left, _, _) = region, tiles[0]
     first, stop, step = wanted.indices(len(pieces[0].planes))
-    planes = np.empty((-((first - stop) // step), bottom - top, right - left), np.float32)
+    planes = np.empty((len(range(first, stop, step)), bottom - top, right - left), np.float32)
     for (y, x, _, _), piece in zip(tiles, pieces, strict=True):
         _place(
             planes, top, left, *inner, piece.planes, first, step, piece.top, x - spill,

@@ -18,8 +18,7 @@ from denoise.notices import check_number
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 _LOOKAHEAD = 20
-"""For each thread, how many blocked tasks may be passed over. Results that come early take memory
-for longer."""
+"""For each thread, how many blocked tasks may be passed over. What is done early takes memory for longer."""
 _IS_DONE = attrgetter("done")
 
 
@@ -33,7 +32,7 @@ def worker_count(workers: int | None) -> int:
 
 @dataclass(eq=False)
 class Task:
-    """Work that reads the results of other tasks."""
+    """Work that must wait for the tasks that it `needs`."""
 
     work: Callable[[], Any]
     needs: list["Task"]
@@ -90,7 +89,7 @@ class _Queue:
         try:
             while task := self._take():
                 task.result = task.work()
-                # These hold on to other tasks' results. Freeing those takes too long to do it under the lock.
+                # These hold on to the task's inputs. Freeing those would keep others waiting for the queue.
                 del task.work, task.needs
                 with self._lock:
                     task.done = True
@@ -119,8 +118,11 @@ class _Queue:
 
 @cache
 def _keep_freed_memory() -> None:
-    """glibc hands freed memory back to the system, to be faulted in again, beyond twice the largest block
-    that it has seen freed. This is the largest that counts. Its pages are never touched."""
+    """Free one untouched block, as large as glibc takes note of.
+
+    It keeps twice that much freed memory, which it would otherwise hand back and fault in again for each
+    tile.
+    """
     np.empty(2**25 - 2**16, np.uint8)
 
 

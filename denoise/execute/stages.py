@@ -45,7 +45,7 @@ class Stage:
     """The side of the square of its inputs' pixels that each of its values stands for."""
     cell: int = 1
     is_pointwise: bool = False
-    """Whether a value depends only on the inputs' at the same pixel. Mirroring those then saves a copy."""
+    """Whether a pixel depends only on the same pixel of the inputs. Mirroring those then saves a copy."""
     planes: slice | None = None
     """If the stage only hands on some planes of its input."""
 
@@ -94,7 +94,7 @@ def tasks(
         with collector_paused():
             order = _Schedule(output, strip, deliver, frames).order
         share = 1 / len(order) / len(columns)
-        while order:  # Once off this list, a task and its result are freed with the last task that needs it.
+        while order:  # Once off this list, a tile is freed with the last task that reads it.
             order[0].share = share
             yield order.popleft()
 
@@ -129,10 +129,7 @@ Reader = Callable[[], np.ndarray]
 
 
 class _KeptTile:
-    """The next row of tiles comes much later, and reads only this tile's last rows.
-
-    So those are held apart.
-    """
+    """The next row of tiles comes much later and reads only this tile's foot, so that is held apart."""
 
     def __init__(self, stage: Stage, tile: Box, read: Reader, needs: list[Task]) -> None:
         top, bottom = tile[0] - stage.spill, tile[2] + stage.spill
@@ -196,26 +193,32 @@ class _Schedule:
 
 def _grids(output: Stage, region: Region, frames: int) -> dict[Stage, Grid]:
     """The tiles of each kept stage that a region of the output needs."""
-
-    def grid(stage: Stage, extent: Region) -> Grid:
-        read = stage.bounds.finer(stage.summarises)
-        rows, columns = usual[0], tile_size(read, frames)[1]
-        if read.bottom < output.bounds.bottom:  # A halved image should not run far ahead of the output.
-            rows = max(rows // 2, TILE[0])
-        rows, columns = rows // stage.summarises, columns // stage.summarises
-        if stage.tile:
-            own = stage.tile[0], stage.tile[1] * (2 if frames == 1 else 1)
-            # At the output's size, its tiles keep in step with the usual ones.
-            in_step = rows * max(round(own[0] / rows), 1), -(-columns // max(round(columns / own[1]), 1))
-            rows, columns = in_step if stage.bounds == output.bounds else own
-        corner = first[stage].bottom * down, first[stage].right * across * (columns < stage.bounds.right)
-        return Grid.over(extent, stage.bounds, (rows, columns), corner)
-
-    usual = tile_size(output.bounds, frames)
     # A stage's tiles end where its readers' margins do, so that it need not run a whole tile ahead.
-    first = _extents(output, Region(0, 0, *usual))
+    first, grids = _extents(output, Region(0, 0, *tile_size(output.bounds, frames))), {}
     down, across = (length >= _STAGGERED_FROM for length in output.bounds.shape)
-    return {stage: grid(stage, extent) for stage, extent in _extents(output, region).items() if stage.kept}
+    for stage, extent in _extents(output, region).items():
+        if stage.kept:
+            size = _tile_size_of(stage, output.bounds, frames)
+            corner = (
+                first[stage].bottom * down,
+                first[stage].right * (across and size[1] < stage.bounds.right),
+            )
+            grids[stage] = Grid.over(extent, stage.bounds, size, corner)
+    return grids
+
+
+def _tile_size_of(stage: Stage, output: Region, frames: int) -> tuple[int, int]:
+    rows, columns = tile_size(output, frames)
+    if stage.tile:
+        own_rows, own_columns = stage.tile[0], stage.tile[1] * (2 if frames == 1 else 1)
+        if stage.bounds != output:
+            return own_rows, own_columns
+        # It takes the nearest size that keeps in step with the output's tiles.
+        return rows * max(round(own_rows / rows), 1), -(-columns // max(round(columns / own_columns), 1))
+    read = stage.bounds.finer(stage.summarises)
+    if read.bottom < output.bottom:  # A halved image should not run far ahead of the output.
+        rows = max(rows // 2, TILE[0])
+    return rows // stage.summarises, tile_size(read, frames)[1] // stage.summarises
 
 
 def _apply(function: Callable[..., Any], region: Region, inputs: list[Reader]) -> Any:

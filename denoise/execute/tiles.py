@@ -7,13 +7,14 @@ from typing import NamedTuple
 from denoise.image.region import Region, split_evenly
 
 TILE = 128, 512
-"""The least size of a tile. Larger ones spend less on margins and in Python, but need more memory."""
+"""The size of a tile of joint frames. Larger ones spend less on margins and in Python, but need
+more memory."""
 _TALLEST, _TALLEST_IN_STRIPS = 384, 192
 """A picture that needs several strips leaves less memory for the work."""
 _ENOUGH_TILES = 16
-"""So many keep a dozen threads busy, since the stages overlap."""
+"""So many keep eight threads busy, since the stages overlap."""
 _STEP = 32
-"""The sides are multiples of this."""
+"""The sides are multiples of this, so that no tile of the output cuts a block of the dither."""
 _STRIP = 3072
 """Neighbouring strips both compute the margin between them, so narrow ones waste work."""
 

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from denoise.jobs.preparation import Prepared
 
-# A job's peak was measured at up to this many bytes for the fit, and so many times its input and result.
-_FIT_BYTES, _COPIES = 2**27 + 2**26, 3
+# A job's peak was measured at up to this many bytes for the work, and so many times its input and result.
+_WORKING_BYTES, _COPIES = 2**28, 3
 _ASSUMED_BYTES = 2**32  # Where the system does not say, this much is taken to be available.
 _CGROUPS = Path("/sys/fs/cgroup")
 
@@ -19,7 +19,7 @@ def needed_bytes(prepared: Prepared) -> float:
     sizes = (
         part.picture.pixels.nbytes + part.before.pixels.size * part.dtype.itemsize for part in prepared.parts
     )
-    return math.inf if prepared.streamed_bytes else _FIT_BYTES + _COPIES * sum(sizes)
+    return math.inf if prepared.streamed_bytes else _WORKING_BYTES + _COPIES * sum(sizes)
 
 
 def spare_bytes() -> int:

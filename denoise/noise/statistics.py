@@ -126,8 +126,7 @@ def _stacked(windows: np.ndarray) -> np.ndarray:
 def _described(
     planes: np.ndarray, valid: np.ndarray, value_statistics: ValueStatistics, pool: Pool
 ) -> Iterator[np.ndarray]:
-    """For each cell in reading order: its description, its channels' means, and the variance of
-    its pixels."""
+    """For each cell in reading order: its description, its channels' means, and its variance."""
     run, bounds = max(1, _PIXELS_PER_TASK // planes.shape[2] // BLOCK) * BLOCK, Region(0, 0, *valid.shape)
     valid = np.pad(valid, RIM, "symmetric")
 

@@ -69,6 +69,9 @@ for size, shape in [
     preset = replace(PRESETS["fast"], recipes=recipes, atoms=37, max_atoms=3, iterations=1)
     assert np.isfinite(denoise(random.normal(0, 30, shape), sigma=5, preset=preset)).all()
 
+for shape in (40, 33), (37, 41, 3):  # The noise is estimated.
+    assert np.isfinite(denoise(random.normal(0, 30, shape), preset="fast")).all()
+
 for shape, options in ((9, 37, 35), {"depth_axis": 0}), ((3, 2, 3, 3), {}), ((9, 40, 33, 3), {}):
     burst = random.normal(0, 30, shape[1:]) + random.normal(0, 5, shape)
     options = options or {"channel_axis": -1, "frames": "joint"}

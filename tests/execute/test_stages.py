@@ -1,3 +1,4 @@
+import gc
 import os
 import tracemalloc
 
@@ -9,7 +10,8 @@ from scipy.ndimage import uniform_filter
 from scipy.signal import convolve2d
 
 from denoise.execute.pool import Pool, Task, worker_count
-from denoise.execute.stages import Stage, tasks
+from denoise.execute.stages import Stage, evaluate, tasks
+from denoise.execute.tiles import tile_size
 from denoise.image.region import Region
 
 
@@ -21,7 +23,7 @@ def blurs(image):
     return Stage(bounds, lambda box, planes: convolve2d(planes[0], np.ones((3, 3)))[None], (mean,), spill=1)
 
 
-@given(st.sampled_from([(1, 1), (3, 7000), (300, 257), (13000, 2)]), st.data())
+@given(st.sampled_from([(1, 1), (3, 7000), (300, 257), (13000, 2), (1030, 1600)]), st.data())
 def test_any_region_is_that_of_the_whole_image(shape, data):
     image = np.random.default_rng(0).random(shape)
     top, left = (data.draw(st.integers(0, length - 1)) for length in shape)
@@ -52,6 +54,35 @@ def test_finished_tiles_are_let_go():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 8192**2 * 4 / 16
+
+
+def test_only_the_foot_of_a_row_of_tiles_waits_for_the_next():
+    bounds = Region(0, 0, 3072, 3072)
+    stage = Stage(bounds, lambda box: np.ones((1, *box.shape), np.float32))
+    for _ in range(12):
+        stage = Stage(bounds, lambda box, planes: planes[:, 1:-1, 1:-1], (stage,), margin=1)
+    tracemalloc.start()
+    with Pool(1) as pool:
+        pool.run(tasks(stage, bounds, lambda box, planes: None), lambda fraction: None)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 12 * tile_size(bounds, 1)[0] * 3072 * 4 * 0.7
+
+
+@pytest.mark.parametrize("is_on", [False, True])
+def test_the_garbage_collector_is_left_as_it_was(is_on):
+    (gc.enable if is_on else gc.disable)()
+    try:
+        evaluate(blurs(np.ones((9, 9))))
+        assert gc.isenabled() == is_on
+    finally:
+        gc.enable()
+
+
+@pytest.mark.parametrize("count", [0, 1, 50])
+def test_a_map_keeps_its_order(count):
+    with Pool(2) as pool:
+        assert pool.map(str, iter(range(count))) == list(map(str, range(count)))
 
 
 @pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs CPU affinity")
