@@ -20,6 +20,8 @@ from denoise.image.region import Region
 
 _STAGGERED_FROM = 1024
 """Along a shorter side, tiles of unequal sizes would cost more time than the memory is worth."""
+_FEW_VALUES = 2**15
+"""A tile whose planes have no more than this takes too little memory to be worth trimming."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,7 +135,9 @@ class _KeptTile:
 
     def __init__(self, stage: Stage, tile: Box, read: Reader, needs: list[Task]) -> None:
         top, bottom = tile[0] - stage.spill, tile[2] + stage.spill
-        self._whole, self._foot, self._middle = Piece(top), Piece(bottom), (top + bottom) // 2
+        self._whole, self._foot = Piece(top), Piece(bottom)
+        is_worth_it = (bottom - top) * (tile[3] - tile[1]) > _FEW_VALUES
+        self._middle = (top + bottom) // 2 if is_worth_it else bottom
         self.task = Task(partial(_keep, read, self._whole, self._foot), needs)
 
     def piece_from(self, row: int) -> Piece:

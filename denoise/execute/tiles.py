@@ -9,9 +9,9 @@ from denoise.image.region import Region, split_evenly
 TILE = 128, 512
 """The size of a tile of joint frames. Larger ones spend less on margins and in Python, but need
 more memory."""
-_TALLEST, _TALLEST_IN_STRIPS = 384, 192
+_TALLEST, _TALLEST_IN_STRIPS = 480, 192
 """A picture that needs several strips leaves less memory for the work."""
-_ENOUGH_TILES = 16
+_ENOUGH_TILES = 12
 """So many keep eight threads busy, since the stages overlap."""
 _STEP = 32
 """The sides are multiples of this, so that no tile of the output cuts a block of the dither."""

@@ -78,7 +78,8 @@ def draw_signals(
     if count < len(corners):
         edges = np.arange(count + 1) * len(corners) // count
         corners = corners[edges[:-1] + (random.random(count) * np.diff(edges)).astype(np.int64)]
-    runs = [corners[start : start + SIGNALS_PER_TASK] for start in range(0, len(corners), SIGNALS_PER_TASK)]
+    # Extracting is quicker than coding, and so takes longer runs to be worth a task.
+    runs = np.split(corners, range(2 * SIGNALS_PER_TASK, len(corners), 2 * SIGNALS_PER_TASK))
     return np.concatenate([signals for signals, _ in pool.map(extract, runs)])
 
 

@@ -106,12 +106,10 @@ def _neighbours(grid: tuple[int, ...], step: int) -> np.ndarray:
     (windows, rows, columns), count = grid, math.prod(grid)
     padded = np.full((windows, rows + 2 * step, columns + 2 * step), count)
     padded[:, step:-step, step:-step] = np.arange(count).reshape(grid)
-    steps = tuple(step * stride for stride in padded.strides[1:])
-    return (
-        np.ndarray((*grid, 3, 3), padded.dtype, padded, strides=padded.strides + steps)
-        .copy()
-        .reshape(count, 9)
-    )
+    around = np.empty((*grid, 9), np.int64)
+    for at in range(9):
+        around[..., at] = padded[:, at // 3 * step :, at % 3 * step :][:, :rows, :columns]
+    return around.reshape(count, 9)
 
 
 @cache
