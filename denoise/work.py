@@ -14,7 +14,7 @@ import numpy as np
 
 from denoise.execute.pool import Pool, Task, side_by_side
 from denoise.execute.stages import reach_of, tasks
-from denoise.execute.tiles import TILE
+from denoise.execute.tiles import TILE, Load
 from denoise.image import holes
 from denoise.image.image import Image, PixelOrigin
 from denoise.image.region import Region
@@ -122,7 +122,7 @@ def _tasks(
             pipeline.finishing.store(planes[index :: len(results)], image, frame, tile, result, region)
 
     whole = region.aligned(DITHER_BLOCK).clip(image.bounds)
-    return tasks(pipeline.stages(image, run), whole, deliver, len(run.frames))
+    return tasks(pipeline.stages(image, run), whole, deliver, Load(len(run.frames), pipeline.tuning.channels))
 
 
 def _runs_at_once(region: Region, workers: int) -> int:

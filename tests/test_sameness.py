@@ -61,7 +61,7 @@ def test_strips_leave_no_seam(photo_run, monkeypatch):
     model, wide = photo_run[0], np.tile(PHOTO[:150], (1, 4, 1))
     whole = model.apply(wide)
     monkeypatch.setattr(tiles, "_STRIP", 1024)
-    assert len(tiles.strips(*[Region(0, 0, *wide.shape[:2])] * 2)) == 2
+    assert len(tiles.strips(*[Region(0, 0, *wide.shape[:2])] * 2, tiles.Load())) == 2
     assert np.array_equal(model.apply(wide), whole)
 
 

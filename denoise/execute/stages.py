@@ -15,11 +15,12 @@ import numpy as np
 from denoise._kernels.garbage import collector_paused
 from denoise._kernels.tiles import Box, Piece, assemble, mirrored
 from denoise.execute.pool import Pool, Task
-from denoise.execute.tiles import TILE, Grid, strips, tile_size
+from denoise.execute.tiles import TILE, Grid, Load, strips, tile_size
 from denoise.image.region import Region
 
 _STAGGERED_FROM = 1024
 """Along a shorter side, tiles of unequal sizes would cost more time than the memory is worth."""
+_LIGHTEST = Load()
 _FEW_VALUES = 2**15
 """A tile whose planes have no more than this takes too little memory to be worth trimming."""
 
@@ -88,13 +89,13 @@ def each_frame(stage: Stage, frames: int) -> list[Stage]:
 
 
 def tasks(
-    output: Stage, region: Region, deliver: Callable[[Region, np.ndarray], None], frames: int = 1
+    output: Stage, region: Region, deliver: Callable[[Region, np.ndarray], None], load: Load = _LIGHTEST
 ) -> Iterator[Task]:
     """The tasks that hand each tile of a stage's region to `deliver`. Their shares add up to 1."""
-    columns = strips(region, output.bounds, frames)
+    columns = strips(region, output.bounds, load)
     for strip in columns:
         with collector_paused():
-            order = _Schedule(output, strip, deliver, frames).order
+            order = _Schedule(output, strip, deliver, load).order
         share = 1 / len(order) / len(columns)
         while order:  # Once off this list, a tile is freed with the last task that reads it.
             order[0].share = share
@@ -151,12 +152,12 @@ class _Schedule:
     """The tasks for one strip, each after those that it needs."""
 
     def __init__(
-        self, output: Stage, region: Region, deliver: Callable[[Region, np.ndarray], None], frames: int
+        self, output: Stage, region: Region, deliver: Callable[[Region, np.ndarray], None], load: Load
     ) -> None:
         self.order: deque[Task] = deque()
-        self._grids = _grids(output, region, frames)
+        self._grids = _grids(output, region, load)
         self._kept: dict[tuple[Stage, Box], _KeptTile] = {}
-        grid = Grid.over(region, output.bounds, tile_size(output.bounds, frames))
+        grid = Grid.over(region, output.bounds, tile_size(output.bounds, load))
         for tile in map(Region._make, grid.touched(region)):
             needs: list[Task] = []
             read = self._reader(output, tile, needs)
@@ -195,14 +196,14 @@ class _Schedule:
         return kept
 
 
-def _grids(output: Stage, region: Region, frames: int) -> dict[Stage, Grid]:
+def _grids(output: Stage, region: Region, load: Load) -> dict[Stage, Grid]:
     """The tiles of each kept stage that a region of the output needs."""
     # A stage's tiles end where its readers' margins do, so that it need not run a whole tile ahead.
-    first, grids = _extents(output, Region(0, 0, *tile_size(output.bounds, frames))), {}
+    first, grids = _extents(output, Region(0, 0, *tile_size(output.bounds, load))), {}
     down, across = (length >= _STAGGERED_FROM for length in output.bounds.shape)
     for stage, extent in _extents(output, region).items():
         if stage.kept:
-            size = _tile_size_of(stage, output.bounds, frames)
+            size = _tile_size_of(stage, output.bounds, load)
             corner = (
                 first[stage].bottom * down,
                 first[stage].right * (across and size[1] < stage.bounds.right),
@@ -211,10 +212,10 @@ def _grids(output: Stage, region: Region, frames: int) -> dict[Stage, Grid]:
     return grids
 
 
-def _tile_size_of(stage: Stage, output: Region, frames: int) -> tuple[int, int]:
-    rows, columns = tile_size(output, frames)
+def _tile_size_of(stage: Stage, output: Region, load: Load) -> tuple[int, int]:
+    rows, columns = tile_size(output, load)
     if stage.tile:
-        own_rows, own_columns = stage.tile[0], stage.tile[1] * (2 if frames == 1 else 1)
+        own_rows, own_columns = stage.tile[0], stage.tile[1] * (2 if load.frames == 1 else 1)
         if stage.bounds != output:
             return own_rows, own_columns
         # It takes the nearest size that keeps in step with the output's tiles.
@@ -222,7 +223,7 @@ def _tile_size_of(stage: Stage, output: Region, frames: int) -> tuple[int, int]:
     read = stage.bounds.finer(stage.summarises)
     if read.bottom < output.bottom:  # A halved image should not run far ahead of the output.
         rows = max(rows // 2, TILE[0])
-    return rows // stage.summarises, tile_size(read, frames)[1] // stage.summarises
+    return rows // stage.summarises, tile_size(read, load)[1] // stage.summarises
 
 
 def _apply(function: Callable[..., Any], region: Region, inputs: list[Reader]) -> Any:

@@ -9,14 +9,21 @@ from denoise.image.region import Region, split_evenly
 TILE = 128, 512
 """The size of a tile of joint frames. Larger ones spend less on margins and in Python, but need
 more memory."""
-_TALLEST, _TALLEST_IN_STRIPS = 480, 192
-"""A picture that needs several strips leaves less memory for the work."""
+_TALLEST, _TALLEST_IF_TIGHT = 480, 192
+"""Memory is tight in a picture that needs several strips, and in the four channels of a mosaic."""
 _ENOUGH_TILES = 12
 """So many keep eight threads busy, since the stages overlap."""
 _STEP = 32
 """The sides are multiples of this, so that no tile of the output cuts a block of the dither."""
 _STRIP = 3072
 """Neighbouring strips both compute the margin between them, so narrow ones waste work."""
+
+
+class Load(NamedTuple):
+    """What each pixel of the stages holds."""
+
+    frames: int = 1
+    channels: int = 1
 
 
 class Grid(NamedTuple):
@@ -53,13 +60,13 @@ class Grid(NamedTuple):
         return [(rows[y - 1], columns[x - 1], rows[y], columns[x]) for y in down for x in across]
 
 
-def tile_size(bounds: Region, frames: int) -> tuple[int, int]:
+def tile_size(bounds: Region, load: Load) -> tuple[int, int]:
     """A lone frame has the memory for larger tiles. They divide it evenly."""
-    if frames > 1:
+    if load.frames > 1:
         return TILE
     height, width = bounds.shape
     across = max(round(width / (2 * TILE[1])), 1)
-    tallest = _TALLEST if across <= _STRIP / (2 * TILE[1]) else _TALLEST_IN_STRIPS
+    tallest = _TALLEST_IF_TIGHT if across * 2 * TILE[1] > _STRIP or load.channels > 3 else _TALLEST
     down = max(round(_ENOUGH_TILES / across), math.ceil(height / tallest))
     rows, columns = (
         math.ceil(length / count / _STEP) * _STEP for length, count in ((height, down), (width, across))
@@ -67,12 +74,12 @@ def tile_size(bounds: Region, frames: int) -> tuple[int, int]:
     return max(rows, TILE[0]), columns
 
 
-def strips(region: Region, bounds: Region, frames: int = 1) -> list[Region]:
-    """`region` in upright strips of about equal width, a few tiles across: fewer for several `frames`."""
-    columns = tile_size(bounds, frames)[1]
+def strips(region: Region, bounds: Region, load: Load) -> list[Region]:
+    """`region` in upright strips of about equal width, a few tiles across: fewer for several frames."""
+    columns = tile_size(bounds, load)[1]
     first, last = region.left // columns, -(-region.right // columns)
-    across = round(_STRIP / columns) if frames < 4 else 2
-    if frames == 1 and last - first > across:  # So large a picture leaves less memory for the work.
+    across = round(_STRIP / columns) if load.frames < 4 else 2
+    if load.frames == 1 and last - first > across:  # So large a picture leaves less memory for the work.
         across = max(across - 1, 1)
     return [
         region._replace(left=columns * start, right=columns * stop).clip(region)

@@ -11,7 +11,7 @@ from scipy.signal import convolve2d
 
 from denoise.execute.pool import Pool, Task, worker_count
 from denoise.execute.stages import Stage, evaluate, tasks
-from denoise.execute.tiles import tile_size
+from denoise.execute.tiles import Load, tile_size
 from denoise.image.region import Region
 
 
@@ -66,7 +66,7 @@ def test_only_the_foot_of_a_row_of_tiles_waits_for_the_next():
         pool.run(tasks(stage, bounds, lambda box, planes: None), lambda fraction: None)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 12 * tile_size(bounds, 1)[0] * 3072 * 4 * 0.7
+    assert peak < 12 * tile_size(bounds, Load())[0] * 3072 * 4 * 0.7
 
 
 @pytest.mark.parametrize("is_on", [False, True])
