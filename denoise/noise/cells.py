@@ -152,15 +152,15 @@ def describe(measures: np.ndarray, value_statistics: ValueStatistics) -> np.ndar
     middle = (energies[8] + energies[9] + energies[10]) / 3
     share = ((brightness - np.float32(value_statistics.black)) / span).clip(0, 1)
     features = [
-        *_log_ratio(np.concatenate([sums.rings[:12] + floor, sums.luma]) + floor, middle),
+        _log_ratio(np.concatenate([sums.rings[:12] + floor, sums.luma]) + floor, middle),
         *_shapes(sums.details, floor),
         (np.log(middle / span**2).clip(-30, 10) + 8) / 4,
         2 * share - 1,
         np.log(share + np.float32(0.01)) / 2 + 1,
-        *np.sqrt(sums.counts[:2] / CELL**2),
-        *2 * sums.counts[2:] / (CELL**2 - CELL),
+        np.sqrt(sums.counts[:2] / CELL**2),
+        2 * sums.counts[2:] / (CELL**2 - CELL),
         2 * np.float32(value_statistics.quantum) / (np.float32(value_statistics.quantum) + np.sqrt(middle)),
-        *2 - 2 * sums.known,
+        2 - 2 * sums.known,
     ]
     colour = np.zeros((29, len(middle)), np.float32)
     if len(sums.means) == 3:
@@ -172,7 +172,7 @@ def describe(measures: np.ndarray, value_statistics: ValueStatistics) -> np.ndar
     ranks = np.interp(
         brightness, value_statistics.quantiles, np.linspace(0, 1, len(value_statistics.quantiles))
     )
-    numbers = np.concatenate([features, colour, [np.log(middle), (ranks + share) / 2]], dtype=np.float32)
+    numbers = np.vstack([*features, colour, np.log(middle), (ranks + share) / 2], dtype=np.float32)
     return numbers.reshape(-1, *measures.shape[1:])
 
 
@@ -218,16 +218,14 @@ def _corners(shape: tuple[int, ...], rim: int, step: int) -> np.ndarray:
 
 def _shapes(details: np.ndarray, floor: np.float32) -> list[np.ndarray]:
     """How far the cell's detail is from Gaussian and undirected, as edges, text and weaves are."""
-    means, shapes = details / _DETAIL_TERMS, []
-    for sizes, squares, fourths in means[:12].reshape(4, 3, -1):
-        energy = squares + floor
-        shapes += [5 * sizes / np.sqrt(energy) - 4, np.log(fourths / energy**2 + 0.5) * 2 - 2]
-        if len(shapes) == 2:
-            shapes.append(means[12] / energy**1.5)
+    means = details / _DETAIL_TERMS
+    sizes, energy, fourths = means[0:12:3], means[1:12:3] + floor, means[2:12:3]
+    shapes = np.stack([5 * sizes / np.sqrt(energy) - 4, np.log(fourths / energy**2 + 0.5) * 2 - 2], axis=1)
+    shapes, skew = shapes.reshape(8, -1), means[12] / energy[0] ** 1.5
     tall, wide, mixed = means[13:]
     # The direction has its sign, so that the network can see whether all cells share it.
-    upright, slanting = 3 * np.array([tall - wide, 2 * mixed]) / (tall + wide + floor)
-    return [*shapes, np.hypot(upright, slanting) - 1, upright, slanting]
+    direction = 3 * np.array([tall - wide, 2 * mixed]) / (tall + wide + floor)
+    return [shapes[:2], skew, shapes[2:], np.hypot(*direction) - 1, direction]
 
 
 def _log_ratio(energies: np.ndarray, middle: np.ndarray) -> np.ndarray:

@@ -106,10 +106,9 @@ def _neighbours(grid: tuple[int, ...], step: int) -> np.ndarray:
     (windows, rows, columns), count = grid, math.prod(grid)
     padded = np.full((windows, rows + 2 * step, columns + 2 * step), count)
     padded[:, step:-step, step:-step] = np.arange(count).reshape(grid)
-    around = np.empty((*grid, 9), np.int64)
-    for at in range(9):
-        around[..., at] = padded[:, at // 3 * step :, at % 3 * step :][:, :rows, :columns]
-    return around.reshape(count, 9)
+    width = padded.shape[2]
+    offsets = [step * (down * width + across) for down in (-1, 0, 1) for across in (-1, 0, 1)]
+    return padded.take(np.flatnonzero(padded < count)[:, None] + offsets)
 
 
 @cache
