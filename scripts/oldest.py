@@ -27,9 +27,9 @@ def main() -> int:
         pinned = [each.replace(">=", "==") for each in requirements]
         subprocess.run([python, "-m", "pip", "install", "-q", *pinned], cwd=ROOT, check=True)
 
-    wanted = [
-        each for name in extras if name != "heic" for each in extras[name] if project["name"] not in each
-    ]
+    # napari asks for a newer rich than the rest needs, so its plugin is left out.
+    names = extras.keys() - {"heic", "napari"}
+    wanted = [each for name in names for each in extras[name] if project["name"] not in each]
     install("-e", ".", *project["dependencies"], *wanted)
     # pillow-heif asks for a newer Pillow than the rest needs, and would hide that floor.
     install("--no-deps", *extras["heic"])
