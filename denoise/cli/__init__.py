@@ -3,10 +3,8 @@
 import atexit
 import gc
 import sys
-from contextlib import suppress
 
 STOPPED = "Stopped. No unfinished file was kept.\n"
-_M_TOP_PAD, _M_MMAP_THRESHOLD = -2, -3
 
 
 def main(argv: list[str] | tuple[str, ...] | None = None) -> int:
@@ -22,20 +20,7 @@ def main(argv: list[str] | tuple[str, ...] | None = None) -> int:
     try:
         from denoise.cli.interrupt import run_interruptibly
 
-        _keep_heaps()
         return run_interruptibly(work)
     except KeyboardInterrupt:  # before its handler stood
         print(STOPPED, end="", file=sys.stderr)
         return 130
-
-
-def _keep_heaps() -> None:
-    """glibc would drop part of a thread's heap after one tile, and fault it in again for the next.
-
-    Only the command may change that, as it owns its process.
-    """
-    import ctypes
-
-    with suppress(AttributeError, TypeError):  # There is no such call on macOS or Windows.
-        for option in (_M_TOP_PAD, 2**26), (_M_MMAP_THRESHOLD, 2**25):
-            ctypes.CDLL(None).mallopt(*option)

@@ -40,6 +40,7 @@ def clean(
     quiet
         Print no progress and no summary.
     """
+    from denoise.cli.heaps import keep_heaps
     from denoise.cli.summary import print_outcomes
     from denoise.jobs.batch import run_plan
     from denoise.jobs.cluster import ClusterError, connect
@@ -47,6 +48,8 @@ def clean(
     from denoise.jobs.plan import plan_jobs
 
     plan = plan_jobs(inputs, output, recursive, options)
+    if len(plan.jobs) > 1:
+        keep_heaps()
 
     def watch(job: Job, done: int, total: int) -> AbstractContextManager[Progress]:
         return terminal.progress_bar(
