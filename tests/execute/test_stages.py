@@ -44,16 +44,20 @@ def test_any_region_is_that_of_the_whole_image(shape, data):
     assert fractions[-1] == pytest.approx(1)
 
 
+def peak_bytes(stage, workers):
+    tracemalloc.start()
+    with Pool(workers) as pool:
+        pool.run(tasks(stage, stage.bounds, lambda box, planes: None), lambda fraction: None)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak
+
+
 def test_finished_tiles_are_let_go():
     bounds = Region(0, 0, 8192, 8192)
     source = Stage(bounds, lambda box: np.ones((1, *box.shape), np.float32))
     copy = Stage(bounds, lambda box, planes: planes[:, 1:-1, 1:-1], (source,), margin=1)
-    tracemalloc.start()
-    with Pool(2) as pool:
-        pool.run(tasks(copy, bounds, lambda box, planes: None), lambda fraction: None)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < 8192**2 * 4 / 16
+    assert peak_bytes(copy, workers=2) < 8192**2 * 4 / 16
 
 
 def test_only_the_foot_of_a_row_of_tiles_waits_for_the_next():
@@ -61,12 +65,7 @@ def test_only_the_foot_of_a_row_of_tiles_waits_for_the_next():
     stage = Stage(bounds, lambda box: np.ones((1, *box.shape), np.float32))
     for _ in range(12):
         stage = Stage(bounds, lambda box, planes: planes[:, 1:-1, 1:-1], (stage,), margin=1)
-    tracemalloc.start()
-    with Pool(1) as pool:
-        pool.run(tasks(stage, bounds, lambda box, planes: None), lambda fraction: None)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < 12 * tile_size(bounds, Load())[0] * 3072 * 4 * 0.7
+    assert peak_bytes(stage, workers=1) < 12 * tile_size(bounds, Load())[0] * 3072 * 4 * 0.7
 
 
 @pytest.mark.parametrize("is_on", [False, True])
