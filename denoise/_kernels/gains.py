@@ -99,19 +99,19 @@ def describe_blocks(
     span = padded(width + LANES + 1)
     _analyse(
         *blocks, count, with_room(removed, last), with_room(estimate, last), cells, layout.cell_planes,
-        corner, block_waves(step)[0], *scratch((WAVES, span * step), (step, span)),
+        layout.sigmas, corner, block_waves(step)[0], *scratch((WAVES, span * step), (step, span)),
     )  # fmt: skip
 
 
 @kernel
 def _analyse(
     blocks: np.ndarray, rows: int, width: int, count: int, removed: np.ndarray, estimate: np.ndarray,
-    cells: np.ndarray, cell_planes: np.ndarray, corner: int, waves: np.ndarray,
+    cells: np.ndarray, cell_planes: np.ndarray, sigmas: int, corner: int, waves: np.ndarray,
     lines: np.ndarray, phases: np.ndarray,
 ) -> None:  # fmt: skip
     (step, span), (_, height, stride), room = phases.shape, removed.shape, blocks.shape[1]
     side, length, size, middle = 2 * step, lines.shape[1], count * COEFFICIENTS, corner + step + CELL // 2
-    sigmas, one, half = 5 * size + len(cell_planes) - count, splat(np.float32(1)), splat(np.float32(0.5))
+    one, half = splat(np.float32(1)), splat(np.float32(0.5))
     for index in range(len(cell_planes)):
         for row in range(rows):
             given, target = cells[cell_planes[index], (middle + row * step) // CELL], blocks[5 * size + index]

@@ -43,12 +43,6 @@ class Region(NamedTuple):
             bottom if bottom < y_end else y_end, right if right < x_end else x_end,
         )  # fmt: skip
 
-    def without(self, inner: "Region") -> tuple["Region", ...]:
-        """The four sides of the frame around `inner`."""
-        (top, left, bottom, right), (y, x, y_end, x_end) = self, inner
-        above, below = Region(top, left, y, right), Region(y_end, left, bottom, right)
-        return above, Region(y, left, y_end, x), Region(y, x_end, y_end, right), below
-
     def join(self, other: "Region") -> "Region":
         return Region(*map(min, self[:2], other[:2]), *map(max, self[2:], other[2:]))
 

@@ -152,7 +152,7 @@ def describe(measures: np.ndarray, value_statistics: ValueStatistics) -> np.ndar
     middle = (energies[8] + energies[9] + energies[10]) / 3
     share = ((brightness - np.float32(value_statistics.black)) / span).clip(0, 1)
     features = [
-        _log_ratio(np.concatenate([sums.rings[:12] + floor, sums.luma]) + floor, middle),
+        _log_ratio(np.concatenate([energies[:12], sums.luma]) + floor, middle),
         *_shapes(sums.details, floor),
         (np.log(middle / span**2).clip(-30, 10) + 8) / 4,
         2 * share - 1,

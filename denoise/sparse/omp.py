@@ -87,9 +87,7 @@ class Coder:
         signals = as_padded_rows(signals, length, dtype)
         shape = len(signals), most
         codes = Codes(np.zeros(len(signals), np.int32), np.empty(shape, np.int32), np.empty(shape, dtype))
-        basis, batch, correlations = scratch(
-            (most, self._gram.shape[1]), (_BATCH, length), (_BATCH, width), dtype=dtype.type
-        )
+        basis = zeros((most, self._gram.shape[1]), dtype)
         if weights is not None:
             weights = as_padded_rows(weights, length, dtype)
             weighted = aligned_copy(signals * weights, dtype=dtype)
@@ -108,19 +106,9 @@ class Coder:
                 correlations * scales, energies, weights, scales, self._columns, self._limits, *codes, *room
             )
             return codes
+        batches = scratch((_BATCH, length), (_BATCH, width), dtype=dtype.type)
         members, energies = np.empty(_BATCH, np.int32), np.empty(_BATCH)
-        _encode(
-            signals,
-            self._columns,
-            self._gram,
-            self._limits,
-            *codes,
-            batch,
-            correlations,
-            basis,
-            members,
-            energies,
-        )
+        _encode(signals, self._columns, self._gram, self._limits, *codes, *batches, basis, members, energies)
         return codes
 
 
